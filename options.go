@@ -1,0 +1,26 @@
+package capq
+
+import "time"
+
+// DeleteOption tells Delete what to do about the machines of a fulfilled
+// request. Without one, Delete changes nothing and returns [ErrFulfilled].
+type DeleteOption struct{ destroy, keep bool }
+
+// DestroyMachines makes Delete destroy the request's machines, and whatever
+// runs on them. A VM is destroyed only if the request lists its name; if it
+// lists none, Delete changes nothing and returns [ErrMachinesUnknown].
+func DestroyMachines() DeleteOption { return DeleteOption{destroy: true} }
+
+// KeepMachines makes Delete remove a Compute request and leave its VMs running
+// and billing. TPU nodes cannot outlive their request, so there it is [ErrInvalid].
+func KeepMachines() DeleteOption { return DeleteOption{keep: true} }
+
+// SweepOptions chooses which dead requests Sweep deletes. The zero value chooses all.
+type SweepOptions struct {
+	// OlderThan spares requests that were created more recently than this.
+	OlderThan time.Duration
+	// Prefix spares requests whose names do not start with it.
+	Prefix string
+	// DryRun returns what would be deleted, and deletes nothing.
+	DryRun bool
+}
