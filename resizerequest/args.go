@@ -1,0 +1,104 @@
+package resizerequest
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"time"
+
+	"cloud.google.com/go/compute/apiv1/computepb"
+
+	"github.com/capq-go/capq/internal/gce"
+	"github.com/capq-go/capq/internal/lifecycle"
+	"github.com/capq-go/capq/internal/names"
+)
+
+// CreateArgs describes a resize request. Give ResizeBy or Instances.
+type CreateArgs struct {
+	// These are as in [Ref].
+	Project, Zone, Region string
+	InstanceGroupManager  string
+
+	// Name is made up by Create if it is empty. Ensure needs one.
+	Name        string
+	Description string
+
+	// ResizeBy is the number of VMs, up to 10,000. Google names them, and does
+	// not say which they are, so Machines and DestroyMachines cannot work.
+	ResizeBy int
+	// Count is the older name of ResizeBy. If both are set they must agree.
+	Count int
+	// Instances names the VMs.
+	Instances []string
+
+	// RequestedRunDuration is how long the VMs run before Google deletes them,
+	// from 10 minutes to 7 days. It may be zero if the group's template is for
+	// flex-start or a reservation.
+	RequestedRunDuration time.Duration
+
+	// RequestID is a UUID by which Google recognises a repeat. The default is a random one.
+	RequestID string
+}
+
+// Await returns a, so that CreateArgs is an output.Input.
+func (a CreateArgs) Await(context.Context) (CreateArgs, error) { return a, nil }
+
+func (a CreateArgs) spec() lifecycle.Spec[ResizeRequest] {
+	ref := Ref{a.Project, a.Zone, a.Region, a.InstanceGroupManager, a.Name}
+	return lifecycle.Spec[ResizeRequest]{Ref: ref.internal(), RequestID: a.RequestID, Nameless: true, Plan: a.plan}
+}
+
+func (a CreateArgs) plan(d lifecycle.Draft) (plan lifecycle.Plan[ResizeRequest], err error) {
+	count, countField := a.ResizeBy, "ResizeBy"
+	if count == 0 && a.Count != 0 {
+		count, countField = a.Count, "Count"
+	}
+	switch {
+	case a.Count != 0 && a.Count != count:
+		return plan, names.Invalid("Count", fmt.Sprintf("it is %d but ResizeBy is %d, and they mean the same", a.Count, count))
+	case count != 0 && len(a.Instances) > 0:
+		return plan, names.Invalid(countField, "it cannot be set together with Instances")
+	}
+	vms, err := gce.Chosen(a.Instances, countField, count)
+	if err = cmp.Or(err, gce.CheckDescription(a.Description),
+		names.CheckDuration("RequestedRunDuration", a.RequestedRunDuration, 10*time.Minute, 7*24*time.Hour)); err != nil {
+		return plan, err
+	}
+	if d.Racing && vms.Names == nil {
+		vms = gce.MadeUp(d.Ref.Name, d.Tag, count)
+	}
+
+	body := &computepb.InstanceGroupManagerResizeRequest{Name: &d.Ref.Name}
+	if a.Description != "" {
+		body.Description = &a.Description
+	}
+	if vms.Names == nil {
+		body.ResizeBy = new(int32(count))
+	}
+	for _, name := range vms.Names {
+		body.Instances = append(body.Instances, &computepb.PerInstanceConfig{Name: &name})
+	}
+	// A duration worked out from a deadline has nanoseconds that Google need not keep.
+	run := a.RequestedRunDuration.Round(time.Second)
+	if run != 0 {
+		body.RequestedRunDuration = &computepb.Duration{Seconds: new(int64(run / time.Second))}
+	}
+
+	sent := convert(d.Ref, body)
+	return lifecycle.Plan[ResizeRequest]{
+		Insert: insert(body), Sent: sent, Borrowed: vms.Borrowed(),
+		Differs: func(v *ResizeRequest) string {
+			switch {
+			case v.ResizeBy != sent.ResizeBy:
+				return "ResizeBy"
+			case vms.Names != nil && !vms.Match(v.Instances):
+				return "Instances"
+			case run != 0 && v.RequestedRunDuration != run:
+				return "RequestedRunDuration"
+			case a.Description != "" && v.Description != a.Description:
+				return "Description"
+			}
+			return ""
+		},
+	}, nil
+}

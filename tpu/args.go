@@ -1,0 +1,140 @@
+package tpu
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	api "google.golang.org/api/tpu/v2alpha1"
+
+	"github.com/capq-go/capq/internal/lifecycle"
+	"github.com/capq-go/capq/internal/names"
+)
+
+// CreateArgs describes a TPU queued resource. Name and AcceleratorType are
+// enough. With no tier set, the request is for on-demand capacity.
+type CreateArgs struct {
+	// These are as in [Ref].
+	Project, Zone string
+
+	// Name is required, except by Candidate.
+	Name string
+
+	// AcceleratorType is such as v6e-8, v5e-16 or v5litepod-16. A type that capq
+	// does not know is sent as given.
+	AcceleratorType string
+	// RuntimeVersion defaults to the right one for the generation, if capq knows it.
+	RuntimeVersion string
+	// Node holds any other setting of the nodes. Unlike gcloud, capq asks for no
+	// external addresses: set NetworkConfig.EnableExternalIps, or give the
+	// subnetwork Private Google Access.
+	Node *api.Node
+	// NodeCount above 1 asks for that many slices, up to 10,000, as one multislice.
+	NodeCount int
+	// NodeID names the node, or with NodeCount the nodes NODEID-0, NODEID-1 and
+	// so on. The default is Name.
+	NodeID string
+	// NodeSpecs is Google's own form, in place of the five fields above. An empty
+	// parent, node ID or runtime version in it is filled in.
+	NodeSpecs []*api.NodeSpec
+
+	// The tiers, of which at most one may be set.
+	Spot       bool
+	BestEffort bool
+	FlexStart  bool
+	Guaranteed *Guaranteed
+
+	// ReservationName is the name, relative name or link of a reservation to draw on.
+	ReservationName string
+
+	// MaxRunDuration, or else TerminationTime, is when Google takes the nodes
+	// back. Flex-start runs for 7 days at most.
+	MaxRunDuration  time.Duration
+	TerminationTime time.Time
+
+	// QueueingPolicy is when the request may be granted. The default is at any time.
+	QueueingPolicy QueueingPolicy
+
+	// RequestID is a UUID by which Google recognises a repeat. The default is a random one.
+	RequestID string
+}
+
+// Guaranteed is the tier that is not preempted.
+type Guaranteed struct {
+	// MinDuration asks for nodes only if they can be had for at least this long.
+	MinDuration time.Duration
+	// Reserved draws on reserved capacity.
+	Reserved bool
+}
+
+// Await returns a, so that CreateArgs is an output.Input.
+func (a CreateArgs) Await(context.Context) (CreateArgs, error) { return a, nil }
+
+func (a CreateArgs) spec() lifecycle.Spec[QueuedResource] {
+	return lifecycle.Spec[QueuedResource]{Ref: Ref{a.Project, a.Zone, a.Name}.internal(), RequestID: a.RequestID, Plan: a.plan}
+}
+
+func (a CreateArgs) plan(d lifecycle.Draft) (plan lifecycle.Plan[QueuedResource], err error) {
+	body := &api.QueuedResource{Tpu: &api.Tpu{}}
+	var errs [5]error
+	body.Tpu.NodeSpec, errs[0] = a.nodeSpecs(d.Ref)
+	errs[1] = a.setTier(body)
+	body.ReservationName, errs[2] = names.Reservation("ReservationName", a.ReservationName, d.Ref)
+	body.RunDuration, errs[3] = a.runDuration()
+	body.QueueingPolicy, errs[4] = a.QueueingPolicy.wire(d.Deadline)
+	if err := cmp.Or(errs[:]...); err != nil {
+		return plan, err
+	}
+	shown := *body
+	shown.Name = names.TPU.Path(d.Ref)
+	sent := convert(d.Ref, &shown)
+	return lifecycle.Plan[QueuedResource]{Insert: insert(body), Sent: sent, Secrets: secrets(sent.NodeSpecs), Differs: sent.differs}, nil
+}
+
+func (a CreateArgs) setTier(body *api.QueuedResource) error {
+	var tiers []string
+	if a.Spot {
+		tiers, body.Spot = append(tiers, "Spot"), &api.Spot{}
+	}
+	if a.BestEffort {
+		tiers, body.BestEffort = append(tiers, "BestEffort"), &api.BestEffort{}
+	}
+	if a.FlexStart {
+		tiers, body.ProvisioningModel = append(tiers, "FlexStart"), flexStart
+	}
+	if g := a.Guaranteed; g != nil {
+		if err := names.CheckDuration("Guaranteed.MinDuration", g.MinDuration, time.Second, 0); err != nil {
+			return err
+		}
+		tiers, body.Guaranteed = append(tiers, "Guaranteed"), &api.Guaranteed{MinDuration: formatDuration(g.MinDuration), Reserved: g.Reserved}
+	} else if a.ReservationName != "" {
+		tiers = append(tiers, "ReservationName")
+	}
+	if len(tiers) > 1 {
+		return names.Invalid(tiers[0], "it cannot be set together with "+tiers[1]+": a request has one tier")
+	}
+	for _, spec := range body.Tpu.NodeSpec {
+		if s := spec.Node.SchedulingConfig; s != nil && len(tiers) == 1 {
+			preemptible := s.Spot || s.Preemptible
+			if (preemptible && !a.Spot && !a.BestEffort) || (s.Reserved && (a.Spot || a.BestEffort || a.FlexStart)) {
+				return names.Invalid(tiers[0], "the node's SchedulingConfig asks for another tier")
+			}
+		}
+	}
+	return nil
+}
+
+func (a CreateArgs) runDuration() (*api.RunDuration, error) {
+	var most time.Duration
+	if a.FlexStart {
+		most = 7 * 24 * time.Hour
+	}
+	switch {
+	case a.MaxRunDuration == 0 && a.TerminationTime.IsZero():
+		return nil, nil
+	case a.MaxRunDuration != 0 && !a.TerminationTime.IsZero():
+		return nil, names.Invalid("MaxRunDuration", "it cannot be set together with TerminationTime")
+	}
+	return &api.RunDuration{MaxRunDuration: formatDuration(a.MaxRunDuration), TerminationTime: formatTime(a.TerminationTime)},
+		names.CheckDuration("MaxRunDuration", a.MaxRunDuration, time.Second, most)
+}

@@ -1,0 +1,147 @@
+package tpu
+
+import (
+	"cmp"
+	"time"
+
+	api "google.golang.org/api/tpu/v2alpha1"
+	"google.golang.org/genproto/googleapis/rpc/code"
+
+	"github.com/capq-go/capq"
+	"github.com/capq-go/capq/internal/lifecycle"
+	"github.com/capq-go/capq/internal/names"
+	"github.com/capq-go/capq/internal/quota"
+)
+
+const flexStart = "FLEX_START"
+
+// QueuedResource is a TPU queued resource as it was when it was read.
+type QueuedResource struct {
+	Ref  Ref
+	Name string
+	// State is the service's word: CREATING, ACCEPTED, WAITING_FOR_RESOURCES,
+	// PROVISIONING, ACTIVE, SUSPENDING, SUSPENDED, FAILED or DELETING.
+	State string
+	// StateInitiator is who caused SUSPENDING or SUSPENDED: USER or SERVICE.
+	StateInitiator string
+	Status         capq.Status
+
+	AcceleratorType string // of the first node
+	RuntimeVersion  string // of the first node
+	NodeSpecs       []*api.NodeSpec
+
+	Spot, BestEffort, FlexStart bool
+	Guaranteed                  *Guaranteed
+	ReservationName             string
+	MaxRunDuration              time.Duration
+	TerminationTime             time.Time
+	QueueingPolicy              QueueingPolicy
+	RequestID                   string // set only by the call that created the request
+
+	CreateTime time.Time
+
+	// Raw is Google's full object.
+	Raw *api.QueuedResource
+}
+
+// NodeIDs returns the name of each node, in the order of Machine.Slice.
+func (q *QueuedResource) NodeIDs() (ids []string) {
+	for _, n := range expand(q.NodeSpecs, q.Name) {
+		ids = append(ids, n.id)
+	}
+	return ids
+}
+
+var phases = map[string]capq.Phase{
+	"CREATING":              capq.PhaseCreating,
+	"ACCEPTED":              capq.PhaseQueued,
+	"WAITING_FOR_RESOURCES": capq.PhaseQueued,
+	"PROVISIONING":          capq.PhaseProvisioning,
+	"ACTIVE":                capq.PhaseReady,
+	"SUSPENDING":            capq.PhaseStopping,
+	"SUSPENDED":             capq.PhaseEnded,
+	"FAILED":                capq.PhaseEnded,
+	"DELETING":              capq.PhaseDeleting,
+}
+
+func convert(parent names.Ref, raw *api.QueuedResource) *QueuedResource {
+	name := names.Last(raw.Name)
+	v := &QueuedResource{
+		Ref:             refOf(parent.Named(name)),
+		Name:            name,
+		Spot:            raw.Spot != nil || raw.ProvisioningModel == "SPOT",
+		BestEffort:      raw.BestEffort != nil,
+		FlexStart:       raw.ProvisioningModel == flexStart,
+		ReservationName: raw.ReservationName,
+		CreateTime:      lifecycle.Time(raw.CreateTime),
+		Raw:             raw,
+	}
+	if raw.Tpu != nil {
+		v.NodeSpecs = raw.Tpu.NodeSpec
+	}
+	if len(v.NodeSpecs) > 0 && v.NodeSpecs[0] != nil && v.NodeSpecs[0].Node != nil {
+		v.AcceleratorType, v.RuntimeVersion = v.NodeSpecs[0].Node.AcceleratorType, v.NodeSpecs[0].Node.RuntimeVersion
+	}
+	if g := raw.Guaranteed; g != nil {
+		v.Guaranteed = &Guaranteed{parseDuration(g.MinDuration), g.Reserved}
+	}
+	if run := raw.RunDuration; run != nil {
+		v.MaxRunDuration, v.TerminationTime = parseDuration(run.MaxRunDuration), lifecycle.Time(run.TerminationTime)
+	}
+	if raw.QueueingPolicy != nil {
+		v.QueueingPolicy = policyOf(raw.QueueingPolicy)
+	}
+	if raw.State != nil {
+		v.State, v.StateInitiator = raw.State.State, raw.State.StateInitiator
+	}
+	v.Status = v.status()
+	return v
+}
+
+func (q *QueuedResource) status() capq.Status {
+	var fatal, holding []capq.Detail
+	phase := cmp.Or(phases[q.State], capq.PhaseUnknown)
+	switch state := q.Raw.State; {
+	case phase == capq.PhaseQueued:
+		if start, _ := q.QueueingPolicy.bounds(q.CreateTime); !start.IsZero() && time.Now().Before(start) {
+			holding = []capq.Detail{{Message: "its queueing policy starts at " + formatTime(start)}}
+		}
+	case state != nil && state.FailedData != nil && state.FailedData.Error != nil:
+		fatal = lifecycle.Redact(details(state.FailedData.Error), secrets(q.NodeSpecs))
+	case q.StateInitiator == "SERVICE":
+		fatal = []capq.Detail{{Message: "the service took the nodes back, by preemption or at the end of the run"}}
+	case q.StateInitiator == "USER":
+		fatal = []capq.Detail{{Message: "a user deleted the nodes"}}
+	}
+	return lifecycle.Status(phase, q.State, fatal, holding)
+}
+
+func details(s *api.Status) []capq.Detail {
+	d := capq.Detail{Code: code.Code(s.Code).String(), Message: s.Message}
+	for _, raw := range s.Details {
+		if info := lifecycle.Recast[struct {
+			Reason   string
+			Metadata map[string]string
+		}](&raw); info.Reason != "" {
+			d.Reason, d.Metadata = info.Reason, info.Metadata
+		}
+	}
+	d.Quota, d.Limit = quota.Find(d.Message, d.Metadata)
+	return []capq.Detail{d}
+}
+
+var kind = &lifecycle.Kind[QueuedResource]{
+	// Provisioning takes minutes, so little is lost by seeing it start late.
+	Package: "tpu", Scheme: names.TPU, QueuedPace: 30 * time.Second,
+	Read: read, Page: page, Remove: remove(false), Force: remove(true), Inspect: inspect,
+
+	Describe: func(v *QueuedResource) lifecycle.Info {
+		return lifecycle.Info{Name: v.Name, ID: v.Raw.CreateTime, Created: v.CreateTime, Status: v.Status,
+			ByUser: v.StateInitiator == "USER" || v.Status.Phase == capq.PhaseDeleting}
+	},
+	Members: (*QueuedResource).NodeIDs,
+	Clone: func(v *QueuedResource) *QueuedResource {
+		return convert(v.Ref.internal(), lifecycle.Recast[api.QueuedResource](v.Raw))
+	},
+	Stamp: func(v *QueuedResource, id string) { v.RequestID = id },
+}
