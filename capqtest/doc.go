@@ -1,0 +1,19 @@
+// Package capqtest emulates Google Cloud's three capacity queues at the HTTP
+// level, so that code which waits for GPUs and TPUs can be tested without any.
+//
+//	e := capqtest.New()
+//	c, err := capq.NewClient(ctx, capq.Config{Project: "p"}, e.Options()...)
+//
+// Those options work for Google's own clients too, given the endpoint's path
+// where one needs it. They open no socket, so the emulator runs under
+// [testing/synctest], where an hour in the queue takes no time. An [Emulator] is
+// also an [net/http.Handler], which command capq-emulator serves.
+//
+// Any project, zone and group exists. Capacity is unlimited until
+// [Emulator.SetCapacity] says otherwise. A test can then grant, fail or preempt
+// a request, let time pass, inject faults, and ask what was called and what
+// still bills.
+//
+// The emulator follows Google's documentation and has not been compared with
+// the live services. Where the documentation is silent, see [Assumptions].
+package capqtest
