@@ -1,0 +1,381 @@
+package integration
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"google.golang.org/api/option"
+
+	"github.com/capq-go/capq"
+	"github.com/capq-go/capq/acquire"
+	"github.com/capq-go/capq/capqtest"
+	"github.com/capq-go/capq/internal/anykind"
+	"github.com/capq-go/capq/output"
+)
+
+// rivals are three requests of two machines, in regions of their own.
+var rivals = []anykind.Request{
+	{Name: "a", Zone: "us-east1-a", Size: 2, Anonymous: true},
+	{Name: "b", Zone: "us-east2-a", Size: 2, Anonymous: true},
+	{Name: "c", Zone: "us-east3-a", Size: 2, Anonymous: true},
+}
+
+func (w *world) candidates(c *capq.Client, requests []anykind.Request) (all []capq.Candidate) {
+	for _, r := range requests {
+		all = append(all, w.k.Candidate(c, r))
+	}
+	return all
+}
+
+func (w *world) first(ctx context.Context, opts acquire.Options) (*acquire.Lease, error) {
+	return acquire.First(ctx, opts, w.candidates(w.c, rivals)...)
+}
+
+func (w *world) racing(ctx context.Context, c *capq.Client) *output.Output[*acquire.Lease] {
+	return output.Go(ctx, func(ctx context.Context) (*acquire.Lease, error) {
+		return acquire.First(ctx, acquire.Options{}, w.candidates(c, rivals)...)
+	})
+}
+
+func (w *world) fates(outcomes []acquire.Outcome, want ...acquire.Fate) {
+	w.Helper()
+	for i, o := range outcomes {
+		equal(w, o.String(), o.Fate, want[i])
+	}
+}
+
+func (w *world) failure(err error) *acquire.Error {
+	w.Helper()
+	e, ok := errors.AsType[*acquire.Error](err)
+	if !ok {
+		w.Fatalf("got %v, want an *acquire.Error", err)
+	}
+	return e
+}
+
+// holds requires the machines of a lease to be running.
+func (w *world) holds(lease *acquire.Lease) {
+	w.Helper()
+	equal(w, "machines", len(lease.Machines), 2)
+	for _, m := range lease.Machines {
+		if !slices.ContainsFunc(w.Billing(), func(b capqtest.Machine) bool { return b.Name == m.Name && b.Zone == m.Zone && b.Cause == "" }) {
+			w.Fatalf("%s of %s is not among %v", m.Name, lease.Resource, w.Billing())
+		}
+	}
+}
+
+// crash leaves the rivals queued, as a process does that is killed in First.
+func (w *world) crash() {
+	var killed atomic.Bool
+	c := w.client(capq.Config{}, option.WithHTTPClient(&http.Client{Transport: transport(func(r *http.Request) (*http.Response, error) {
+		if killed.Load() {
+			return nil, errors.New("killed")
+		}
+		return w.RoundTrip(r)
+	})}))
+	race := w.racing(w.ctx, c)
+	time.Sleep(time.Minute)
+	killed.Store(true)
+	w.mentions(c.Close(), "/a", "/b", "/c")
+	<-race.Done()
+	w.has(3, 0)
+}
+
+func TestFirstTakesTheWinnerAndWithdrawsTheRest(t *testing.T) {
+	eitherWay(t, func(w *world) {
+		w.grantAfter(time.Hour, "b")
+		var changes []string
+		start := time.Now()
+		lease, err := w.first(w.ctx, acquire.Options{OnChange: func(o acquire.Outcome) {
+			if o.Index == 1 {
+				changes = append(changes, string(o.Fate)+" "+o.Status.State)
+			}
+		}})
+		w.ok(err)
+		between(w, "time", time.Since(start), time.Hour, time.Hour+2*time.Minute)
+		equal(w, "winner", lease.Index, 1)
+		equal(w, "resource", lease.Resource, w.k.Resource(rivals[1]))
+		equal(w, "changes", changes[0]+changes[1]+", "+changes[len(changes)-1], "racing racing "+w.k.Queued+", won "+w.k.Ready)
+		time.Sleep(time.Minute)
+		w.fates(lease.Outcomes(), acquire.Gone, acquire.Won, acquire.Gone)
+		w.holds(lease)
+		w.has(1, 2)
+
+		w.ok(lease.Release(w.ctx))
+		w.has(0, 0)
+		w.fulfil(anykind.Request{Name: "b", Zone: rivals[1].Zone})
+		w.ok(lease.Release(w.ctx))
+		w.has(1, 1)
+	})
+}
+
+func TestFirstMixesKinds(t *testing.T) {
+	forAll(t, func(w *world) {
+		var all []capq.Candidate
+		for i, k := range anykind.All {
+			all = append(all, k.Candidate(w.c, anykind.Request{Zone: fmt.Sprintf("us-east%d-a", i), Anonymous: true}))
+			if k.Name == w.k.Name {
+				w.SetCapacity(fmt.Sprintf("us-east%d-a", i), 1)
+			}
+		}
+		lease, err := acquire.First(w.ctx, acquire.Options{}, all...)
+		w.ok(err)
+		equal(w, "winner", anykind.All[lease.Index].Name, w.k.Name)
+		w.ok(w.c.Close())
+		w.has(1, 1)
+		w.is(lease.Release(w.ctx), capq.ErrClosed)
+	})
+}
+
+func TestFirstDestroysSurplusGrantsAndNoOtherVM(t *testing.T) {
+	eitherWay(t, func(w *world) {
+		for _, r := range rivals {
+			w.fulfil(anykind.Request{Name: r.Name + "-old", Zone: r.Zone})
+		}
+		w.after(time.Hour, func() error { w.SetCapacity("", 9); return nil })
+		lease, err := w.first(w.ctx, acquire.Options{})
+		w.ok(err)
+		w.ok(w.c.Close())
+		w.holds(lease)
+		w.has(4, 5)
+	})
+}
+
+func TestFirstIsNotHeldUpByASlowLoser(t *testing.T) {
+	forAll(t, func(w *world) {
+		w.after(time.Minute, func() error {
+			w.SetTiming(capqtest.Timing{Provisioning: time.Hour})
+			defer w.SetTiming(realistic)
+			return w.Grant("a")
+		})
+		w.grantAfter(2*time.Minute, "c")
+		lease, err := w.first(w.within(4*time.Minute), acquire.Options{})
+		w.ok(err)
+		time.Sleep(time.Minute)
+		w.fates(lease.Outcomes(), acquire.Cleaning, acquire.Gone, acquire.Won)
+
+		err = lease.Release(w.within(5 * time.Minute))
+		equal(w, "left", w.is(err, context.DeadlineExceeded).Resource, w.k.Resource(rivals[0]))
+		w.ok(lease.Release(w.ctx))
+		w.has(0, 0)
+	})
+}
+
+func TestFirstCleansUpWhenItsContextEnds(t *testing.T) {
+	cases(t, map[string]time.Duration{
+		"before anything": 0, "during the insert": 80 * time.Millisecond, "during its operation": time.Second, "while queued": 10 * time.Minute,
+	}, func(w *world, limit time.Duration) {
+		_, err := w.first(w.within(limit), acquire.Options{})
+		if !errors.Is(w.failure(err), context.DeadlineExceeded) {
+			w.Fatal(err)
+		}
+		w.has(0, 0)
+		w.SetCapacity("", 9)
+		time.Sleep(time.Hour)
+		w.has(0, 0)
+	})
+}
+
+func TestFirstWithdrawsAnInsertThatLandsLate(t *testing.T) {
+	forAll(t, func(w *world) {
+		w.SetAssumptions(contrary)
+		w.Inject(capqtest.Fault{Method: "POST", Path: collection, Times: 3, Effect: capqtest.Hang, Committed: true, Delay: 100 * time.Second})
+		_, err := w.first(w.within(5*time.Second), acquire.Options{})
+		w.fates(w.failure(err).Outcomes, acquire.Gone, acquire.Gone, acquire.Gone)
+		time.Sleep(time.Hour)
+		w.has(0, 0)
+	})
+}
+
+func TestFirstNamesWhatItCouldNotWithdraw(t *testing.T) {
+	forAll(t, func(w *world) {
+		w.after(time.Minute, func() error {
+			w.Inject(capqtest.Fault{Path: "us-east1", Status: 403})
+			w.Inject(capqtest.Fault{Path: "us-east2"})
+			return nil
+		})
+		_, err := w.first(w.within(10*time.Minute), acquire.Options{})
+		w.fates(w.failure(err).Outcomes, acquire.Left, acquire.Cleaning, acquire.Gone)
+		w.mentions(err, w.k.Resource(rivals[0])+": left", w.k.Resource(rivals[1])+": cleaning up")
+		w.mentions(w.c.Close(), w.k.Resource(rivals[0]), w.k.Resource(rivals[1]))
+	})
+}
+
+func TestFirstGivesTheServiceItsDeadline(t *testing.T) {
+	forKinds(t, []anykind.Kind{anykind.Queued, anykind.TPU}, func(w *world) {
+		w.racing(w.within(time.Hour), w.c)
+		time.Sleep(time.Minute)
+		w.Inject(capqtest.Fault{Status: 403}) // as good as killed
+		time.Sleep(58 * time.Minute)
+		equal(w, "state before", w.Requests()[0].State, w.k.Queued)
+		time.Sleep(2 * time.Minute)
+		equal(w, "state after", w.Requests()[0].State, "FAILED")
+	})
+}
+
+func TestFirstHoldsEveryCause(t *testing.T) {
+	eitherWay(t, func(w *world) {
+		w.Inject(capqtest.Fault{Path: "us-east1.*" + collection, Times: 1, Effect: capqtest.FailOperation, Failure: capqtest.Stockout()})
+		w.SetQuota("us-east2-a", 0)
+		w.SetQuota("us-east2", 0)
+		w.after(time.Minute, func() error { return w.Fail("c", capqtest.Failure{}) })
+		_, err := w.first(w.ctx, acquire.Options{Stagger: time.Hour, MaxInFlight: 1})
+		w.is(err, capq.ErrStockout, capq.ErrQuota, capq.ErrUnfulfilled)
+		w.ok(w.failure(err).Err)
+		w.has(0, 0)
+	})
+}
+
+func TestFirstStaggersAndLimits(t *testing.T) {
+	starts := func(w *world) (minutes []int) {
+		for _, e := range w.History() {
+			if e.State == "CREATING" {
+				minutes = append(minutes, int(e.Time.Sub(w.History()[0].Time).Round(time.Minute).Minutes()))
+			}
+		}
+		return minutes
+	}
+	cases(t, map[string]acquire.Options{
+		"[0 0 0]":   {},
+		"[0 3 6]":   {Stagger: 3 * time.Minute},
+		"[0 0]":     {MaxInFlight: 2},
+		"[0 10 20]": {MaxInFlight: 1, CandidateTimeout: 10 * time.Minute},
+	}, func(w *world, opts acquire.Options) {
+		_, err := w.first(w.within(time.Hour), opts)
+		equal(w, "timed out", errors.Is(err, acquire.ErrCandidateTimeout), opts.CandidateTimeout > 0)
+		equal(w, "minutes at which each started", strings.ReplaceAll(fmt.Sprint(starts(w)), " ", "_"), strings.Split(w.Name(), "/")[1])
+		w.has(0, 0)
+	})
+}
+
+func TestFirstTouchesNothingThatIsNotItsOwn(t *testing.T) {
+	forAll(t, func(w *world) {
+		w.create(anykind.Request{Name: "a", Zone: rivals[0].Zone, Size: 3})
+		w.fulfil(anykind.Request{Name: "b", Zone: rivals[1].Zone, Size: 3})
+		w.SetCapacity(rivals[2].Zone, 2)
+		lease, err := w.first(w.ctx, acquire.Options{})
+		w.ok(err)
+		w.is(lease.Outcomes()[0].Err, capq.ErrAlreadyExists)
+		w.ok(lease.Release(w.ctx))
+		w.has(2, 3)
+	})
+}
+
+func TestFirstRefusesVMNamesThatAreInUse(t *testing.T) {
+	forKinds(t, compute, func(w *world) {
+		w.fulfil(job)
+		w.ok(w.k.Delete(w.ctx, w.c, job, capq.KeepMachines()))
+		_, err := acquire.First(w.ctx, acquire.Options{}, w.k.Candidate(w.c, job))
+		w.is(err, capq.ErrAlreadyExists)
+		w.has(0, 1)
+	})
+}
+
+func TestFirstChecksAllInputBeforeSending(t *testing.T) {
+	forAll(t, func(w *world) {
+		good := w.k.Candidate(w.c, job)
+		refused := func(field string, opts acquire.Options, candidates ...capq.Candidate) {
+			_, err := acquire.First(w.ctx, opts, candidates...)
+			equal(w, "field", w.is(err, capq.ErrInvalid).Field, field)
+		}
+		refused("candidates", acquire.Options{})
+		refused("candidates", acquire.Options{}, good, good)
+		refused("candidates", acquire.Options{}, good, nil)
+		refused("RequestID", acquire.Options{}, good, w.k.Candidate(w.c, anykind.Request{RequestID: "1"}))
+		refused("Client", acquire.Options{}, w.k.Candidate(nil, job))
+		refused("Stagger", acquire.Options{Stagger: 30}, good)
+		equal(w, "calls", len(w.Calls()), 0)
+	})
+}
+
+func TestFirstResumesAfterACrash(t *testing.T) {
+	eitherWay(t, func(w *world) {
+		w.crash()
+		w.grantAfter(time.Hour, "c")
+		w.grantAfter(time.Hour+30*time.Second, "a")
+		lease, err := w.first(w.ctx, acquire.Options{MaxInFlight: 1})
+		w.ok(err)
+		w.ok(w.c.Close())
+		equal(w, "requests made", w.created(), 3)
+		w.holds(lease)
+		w.has(1, 2)
+	})
+}
+
+func TestFirstSparesMachinesThatWereRunning(t *testing.T) {
+	forAll(t, func(w *world) {
+		w.crash()
+		w.ok(errors.Join(w.Grant("a"), w.Grant("b")))
+		time.Sleep(time.Minute)
+
+		_, err := w.first(w.within(5*time.Second), acquire.Options{})
+		w.fates(w.failure(err).Outcomes, acquire.Spared, acquire.Spared, acquire.Gone)
+		w.has(2, 4)
+
+		lease, err := w.first(w.ctx, acquire.Options{})
+		w.ok(err)
+		w.fates(lease.Outcomes(), acquire.Won, acquire.Spared, acquire.NotStarted)
+		w.ok(lease.Release(w.ctx))
+		w.has(1, 2)
+	})
+}
+
+func TestReplicasEndWithTheSameWinner(t *testing.T) {
+	for _, apart := range []time.Duration{0, 30 * time.Millisecond, 7 * time.Second} {
+		for gap := time.Duration(0); gap < 40*time.Second; gap += 3100 * time.Millisecond {
+			t.Run(fmt.Sprintf("started %v and granted %v apart", apart, gap), func(t *testing.T) {
+				forAll(t, func(w *world) {
+					w.grantAfter(5*time.Minute, "c")
+					w.after(5*time.Minute+gap, func() error { w.SetCapacity(rivals[0].Zone, 2); return nil })
+					one := w.racing(w.ctx, w.c)
+					time.Sleep(apart)
+					leases, err := output.All(w.ctx, one, w.racing(w.ctx, w.client(capq.Config{}))).Await(w.ctx)
+					w.ok(err)
+					time.Sleep(time.Hour)
+					equal(w, "winner", leases[0].Index, leases[1].Index)
+					w.holds(leases[0])
+					w.has(1, 2)
+				})
+			})
+		}
+	}
+}
+
+func TestAReplicaThatGivesUpSparesTheOthersWinner(t *testing.T) {
+	for late := time.Duration(0); late < 40*time.Second; late += 2300 * time.Millisecond {
+		for _, quitter := range []string{"creator", "follower"} {
+			t.Run(fmt.Sprintf("%s, %v after the grant", quitter, late), func(t *testing.T) {
+				forAll(t, func(w *world) {
+					w.SetTiming(capqtest.Timing{Operation: time.Second, Teardown: time.Minute})
+					w.grantAfter(5*time.Minute, "b")
+					quit, cancel := context.WithCancel(w.ctx)
+					w.after(5*time.Minute+late, func() error { cancel(); return nil })
+					var races []*output.Output[*acquire.Lease]
+					for _, role := range []string{"creator", "follower"} {
+						races = append(races, w.racing(map[bool]context.Context{true: quit, false: w.ctx}[role == quitter], w.client(capq.Config{})))
+						time.Sleep(7 * time.Second)
+					}
+					time.Sleep(time.Hour)
+					won := false
+					for _, race := range races {
+						if lease, err := race.Await(w.ctx); err == nil {
+							w.holds(lease)
+							won = true
+						}
+					}
+					if !won {
+						equal(w, "who gave up", quitter, "creator")
+						w.has(0, 0)
+					}
+				})
+			})
+		}
+	}
+}

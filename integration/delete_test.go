@@ -1,0 +1,164 @@
+package integration
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/capq-go/capq"
+	"github.com/capq-go/capq/capqtest"
+	"github.com/capq-go/capq/internal/anykind"
+)
+
+// takingAway matches the first change that Delete sends for a queued request.
+func (w *world) takingAway() (method, path string) {
+	if w.k.TPU {
+		return "DELETE", member
+	}
+	return "POST", "/cancel$"
+}
+
+func TestDeleteFromEveryState(t *testing.T) {
+	inEveryState(t, func(w *world, s setup) {
+		err := w.k.Delete(w.ctx, w.c, job)
+		if s.fulfilled {
+			w.is(err, capq.ErrFulfilled)
+			w.has(1, 1)
+		} else {
+			w.ok(err)
+			w.has(0, 0)
+		}
+	})
+}
+
+func TestDestroyFromEveryState(t *testing.T) {
+	inEveryState(t, func(w *world, _ setup) {
+		w.ok(w.k.Delete(w.ctx, w.c, job, capq.DestroyMachines()))
+		w.has(0, 0)
+		time.Sleep(time.Hour)
+		w.has(0, 0)
+	})
+}
+
+func TestKeepMachines(t *testing.T) {
+	forAll(t, func(w *world) {
+		w.fulfil(job)
+		w.is(w.k.Delete(w.ctx, w.c, job, capq.KeepMachines(), capq.DestroyMachines()), capq.ErrInvalid)
+		if err := w.k.Delete(w.ctx, w.c, job, capq.KeepMachines()); w.k.TPU {
+			w.is(err, capq.ErrInvalid)
+			w.has(1, 1)
+		} else {
+			w.ok(err)
+			w.has(0, 1)
+		}
+	})
+}
+
+func TestUnnamedVMsAreNeverTouched(t *testing.T) {
+	forKinds(t, compute, func(w *world) {
+		w.fulfil(anykind.Request{Name: "job", Size: 2, Anonymous: true})
+		_, err := w.k.Machines(w.ctx, w.c, job)
+		w.is(err, capq.ErrMachinesUnknown)
+		w.is(w.k.Delete(w.ctx, w.c, job, capq.DestroyMachines()), capq.ErrMachinesUnknown, capq.ErrFulfilled)
+		w.has(1, 2)
+	})
+}
+
+func TestDeleteLosesARaceToFulfilment(t *testing.T) {
+	for name, provisioning := range map[string]time.Duration{"already done": 0, "under way": time.Hour} {
+		t.Run(name, func(t *testing.T) {
+			eitherWay(t, func(w *world) {
+				w.create(job)
+				w.SetTiming(capqtest.Timing{Operation: time.Second, Provisioning: provisioning})
+				method, path := w.takingAway()
+				w.intercept(method, path, sync.OnceFunc(func() { w.SetCapacity("", 1) }))
+				w.is(w.k.Delete(w.ctx, w.c, job), capq.ErrFulfilled)
+				w.has(1, 1)
+			})
+		})
+	}
+}
+
+func TestDeleteAfterAnotherCleaner(t *testing.T) {
+	forAll(t, func(w *world) {
+		w.create(job)
+		waiter, other := w.waiting(job), w.c
+		method, path := w.takingAway()
+		w.intercept(method, path, sync.OnceFunc(func() {
+			if err := w.k.Delete(w.ctx, other, job); err != nil {
+				w.Error(err)
+			}
+		}))
+		w.ok(w.k.Delete(w.ctx, w.c, job))
+		// A Compute waiter may see CANCELLED before the request is gone.
+		if _, err := waiter.Await(w.ctx); !errors.Is(err, capq.ErrNotFound) && (w.k.TPU || !errors.Is(err, capq.ErrUnfulfilled)) {
+			w.Fatalf("Wait: %v", err)
+		}
+	})
+}
+
+func TestDeleteTriesAgainWhenTheRequestFallsBack(t *testing.T) {
+	forAll(t, func(w *world) {
+		setups["failed"].reach(w)
+		w.Inject(capqtest.Fault{Method: "DELETE", Times: 2, Effect: capqtest.FailOperation, Failure: capqtest.Failure{Code: "INTERNAL"}})
+		w.ok(w.k.Delete(w.ctx, w.c, job))
+		w.has(0, 0)
+	})
+}
+
+func TestDeleteOutlastsAnOutage(t *testing.T) {
+	cases(t, mishaps, func(w *world, f capqtest.Fault) {
+		w.fulfil(job)
+		w.Inject(f)
+		w.after(20*time.Minute, func() error { w.ClearFaults(); return nil })
+		w.ok(w.k.Delete(w.ctx, w.c, job, capq.DestroyMachines()))
+		w.has(0, 0)
+	})
+}
+
+func TestDeleteNeverTakesAnotherErrorForGone(t *testing.T) {
+	forAll(t, func(w *world) {
+		setups["failed"].reach(w)
+		w.Inject(capqtest.Fault{Method: "DELETE", Status: 403})
+		w.is(w.k.Delete(w.ctx, w.c, job), capq.ErrPermission)
+		equal(w, "deletes", len(w.calls("DELETE", "")), 1)
+
+		w.ClearFaults()
+		w.Inject(capqtest.Fault{Method: "DELETE"})
+		err := w.k.Delete(w.within(time.Hour), w.c, job)
+		e := w.is(err, context.DeadlineExceeded)
+		equal(w, "last state", e.Last.State, "FAILED")
+		w.mentions(err, "503", "FAILED")
+
+		w.Inject(capqtest.Fault{Status: 400, Body: `{"error":{"code":400,"message":"not found","errors":[{"reason":"notFound"}]}}`})
+		err = w.k.Delete(w.ctx, w.c, job)
+		w.isNot(err, capq.ErrNotFound, nil)
+		w.has(1, 0)
+	})
+}
+
+func TestDeleteKeepsTheRequestIfItsVMsRemain(t *testing.T) {
+	forKinds(t, compute, func(w *world) {
+		w.fulfil(job)
+		w.Inject(capqtest.Fault{Path: "/deleteInstances$", Status: 403})
+		w.Inject(capqtest.Fault{Method: "DELETE", Path: "/instances/", Status: 403})
+		w.is(w.k.Delete(w.ctx, w.c, job, capq.DestroyMachines()), capq.ErrPermission)
+		w.has(1, 1)
+	})
+}
+
+func TestDeleteSparesANewRequestOfTheSameName(t *testing.T) {
+	forAll(t, func(w *world) {
+		setups["failed"].reach(w)
+		other := w.c
+		w.Inject(capqtest.Fault{Method: "DELETE", Times: 1, Committed: true, Effect: capqtest.Hang})
+		w.after(10*time.Second, func() error {
+			_, err := w.k.Create(w.ctx, other, job)
+			return err
+		})
+		w.ok(w.k.Delete(w.ctx, w.c, job))
+		w.has(1, 0)
+	})
+}

@@ -1,0 +1,3 @@
+// Package integration tests capq through its public API against the emulator,
+// in virtual time. Most tests run once for each kind.
+package integration

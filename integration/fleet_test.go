@@ -1,0 +1,180 @@
+package integration
+
+import (
+	"context"
+	"fmt"
+	"runtime"
+	"slices"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/capq-go/capq"
+	"github.com/capq-go/capq/capqtest"
+	"github.com/capq-go/capq/internal/anykind"
+	"github.com/capq-go/capq/output"
+)
+
+// fleet creates n requests in one collection.
+func (w *world) fleet(n int) (requests []anykind.Request) {
+	for i := range n {
+		requests = append(requests, anykind.Named(fmt.Sprintf("job-%04d", i)))
+		w.create(requests[i])
+	}
+	return requests
+}
+
+func (w *world) waitingForAll(requests []anykind.Request) *output.Output[[]anykind.View] {
+	var waiters []*output.Output[anykind.View]
+	for _, r := range requests {
+		waiters = append(waiters, w.waiting(r))
+	}
+	return output.All(w.ctx, waiters...)
+}
+
+// reads counts the gets and lists sent while f runs.
+func (w *world) reads(f func()) (gets, lists int) {
+	gets, lists = len(w.calls("GET", member)), len(w.calls("GET", collection))
+	f()
+	return len(w.calls("GET", member)) - gets, len(w.calls("GET", collection)) - lists
+}
+
+func TestAFleetIsReadByList(t *testing.T) {
+	forAll(t, func(w *world) {
+		all := w.waitingForAll(w.fleet(50))
+		gets, lists := w.reads(func() { time.Sleep(10 * time.Minute) })
+		between(w, "gets", gets, 0, 2)
+		between(w, "lists", lists, 60, 100)
+
+		gets, _ = w.reads(func() {
+			w.SetCapacity("", 50)
+			views, err := all.Await(w.ctx)
+			w.ok(err)
+			equal(w, "states", states(views), strings.TrimSpace(strings.Repeat(w.k.Ready+" ", 50)))
+		})
+		between(w, "gets for a grant of all at once", gets, 0, 2)
+	})
+}
+
+func TestAFewWaitersAmongManyRequestsAreReadByGet(t *testing.T) {
+	forAll(t, func(w *world) {
+		w.SetTiming(capqtest.Timing{})
+		w.waitingForAll(w.fleet(1200)[1197:])
+		_, lists := w.reads(func() { time.Sleep(30 * time.Minute) })
+		between(w, "lists", lists, 0, 4)
+	})
+}
+
+func TestAFleetIsReadByGetWhenListsFail(t *testing.T) {
+	cases(t, map[string]capqtest.Fault{
+		"forbidden": {Status: 403}, "mask refused": {Status: 400}, "down": {}, "hung": {Effect: capqtest.Hang},
+		"unreachable": {Effect: capqtest.Unreachable}, "empty": {Status: 200, Body: "{}"},
+	}, func(w *world, f capqtest.Fault) {
+		fleet := w.fleet(20)
+		f.Method, f.Path = "GET", collection
+		w.Inject(f)
+		all := w.waitingForAll(fleet)
+		time.Sleep(time.Hour)
+		w.SetCapacity("", 20)
+		_, err := all.Await(w.within(5 * time.Minute))
+		w.ok(err)
+	})
+}
+
+func TestAFleetIsQuietInAnOutage(t *testing.T) {
+	forAll(t, func(w *world) {
+		all := w.waitingForAll(w.fleet(100))
+		time.Sleep(time.Minute)
+		w.Inject(capqtest.Fault{})
+		gets, lists := w.reads(func() { time.Sleep(time.Hour) })
+		between(w, "reads", gets+lists, 100, 900)
+		w.ClearFaults()
+		w.SetCapacity("", 100)
+		_, err := all.Await(w.within(2 * time.Minute))
+		w.ok(err)
+	})
+}
+
+// The list shows an earlier request of each name, which goes on to succeed or fail.
+func TestALaggingListIsNotBelieved(t *testing.T) {
+	forAll(t, func(w *world) {
+		w.SetAssumptions(capqtest.Assumptions{ListLag: 10 * time.Minute})
+		w.SetTiming(capqtest.Timing{})
+		fleet := w.fleet(30)
+		time.Sleep(10 * time.Minute)
+		for i, r := range fleet {
+			if i%3 == 0 {
+				w.ok(w.Grant(r.Name))
+			}
+		}
+		time.Sleep(time.Minute)
+		for _, r := range fleet {
+			w.ok(w.k.Delete(w.ctx, w.c, r, capq.DestroyMachines()))
+		}
+		all := w.waitingForAll(w.fleet(30))
+		if _, err := all.Await(w.within(20 * time.Minute)); err != context.DeadlineExceeded { //nolint:errorlint // Await's own, not a waiter's
+			w.Fatalf("the waits ended with %v", err)
+		}
+		w.SetCapacity("", 30)
+		_, err := all.Await(w.ctx)
+		w.ok(err)
+	})
+}
+
+func TestWatchesOfAFleetNeverGoBack(t *testing.T) {
+	order := []capq.Phase{capq.PhaseQueued, capq.PhaseProvisioning, capq.PhaseReady}
+	eitherWay(t, func(w *world) {
+		var watches []*output.Output[[]int]
+		for i, r := range w.fleet(30) {
+			w.grantAfter(time.Duration(i/15*i)*7*time.Second, r.Name)
+			watches = append(watches, output.Go(w.ctx, func(ctx context.Context) (ranks []int, _ error) {
+				for v, err := range w.k.Watch(ctx, w.c, r) {
+					if ranks = append(ranks, slices.Index(order, v.Phase)); err != nil || v.Phase == capq.PhaseReady {
+						return ranks, err
+					}
+				}
+				return nil, fmt.Errorf("the watch of %s ended early", r.Name)
+			}))
+		}
+		all, err := output.All(w.ctx, watches...).Await(w.ctx)
+		w.ok(err)
+		for _, ranks := range all {
+			equal(w, fmt.Sprint(ranks, " in order"), slices.IsSorted(ranks) && ranks[0] >= 0, true)
+		}
+	})
+}
+
+func TestPollsStayUnderTheCap(t *testing.T) {
+	forAll(t, func(w *world) {
+		var spread []anykind.Request
+		for i := range 80 {
+			spread = append(spread, anykind.Request{Name: "job", Zone: fmt.Sprintf("us-east%d-a", i)})
+			w.create(spread[i])
+		}
+		w.c = w.client(capq.Config{MaxPollRate: 2})
+		w.waitingForAll(spread)
+		gets, _ := w.reads(func() { time.Sleep(5 * time.Minute) })
+		between(w, "reads", gets, 590, 601)
+	})
+}
+
+func TestAnIdleClientHasNoGoroutineAndSendsNothing(t *testing.T) {
+	inBubble := func() int {
+		synctest.Wait()
+		stacks := make([]byte, 1<<20)
+		return strings.Count(string(stacks[:runtime.Stack(stacks, true)]), "synctest bubble")
+	}
+	forAll(t, func(w *world) {
+		before := inBubble()
+		all := w.waitingForAll(w.fleet(20))
+		equal(w, "busy has more goroutines", inBubble() > before, true)
+		w.SetCapacity("", 20)
+		_, err := all.Await(w.ctx)
+		w.ok(err)
+		equal(w, "goroutines", inBubble(), before)
+		calls := len(w.Calls())
+		time.Sleep(24 * time.Hour)
+		equal(w, "calls", len(w.Calls()), calls)
+	})
+}

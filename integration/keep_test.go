@@ -1,0 +1,127 @@
+package integration
+
+import (
+	"context"
+	"errors"
+	"iter"
+	"testing"
+	"time"
+
+	"github.com/capq-go/capq"
+	"github.com/capq-go/capq/acquire"
+	"github.com/capq-go/capq/capqtest"
+	"github.com/capq-go/capq/internal/anykind"
+)
+
+func (w *world) keep(ctx context.Context) iter.Seq2[*acquire.Lease, error] {
+	w.SetCapacity("", 2)
+	return acquire.Keep(ctx, acquire.Options{}, w.k.Candidate(w.c, anykind.Request{Name: "job", Size: 2, Anonymous: true, RunFor: 6 * time.Hour}))
+}
+
+func TestKeepRenewsAfterPreemptionAndExpiry(t *testing.T) {
+	forAll(t, func(w *world) {
+		var starts []time.Time
+		for lease, err := range w.keep(w.ctx) {
+			w.ok(err)
+			w.holds(lease)
+			w.has(1, 2)
+			if starts = append(starts, time.Now()); len(starts) == 1 {
+				w.after(time.Hour, func() error { return w.Preempt("job") })
+				<-lease.Done()
+				w.is(lease.Err(), capq.ErrUnfulfilled)
+			} else if len(starts) == 3 {
+				break
+			}
+		}
+		between(w, "first lease", starts[1].Sub(starts[0]), time.Hour, time.Hour+3*time.Minute)
+		between(w, "second lease", starts[2].Sub(starts[1]), 6*time.Hour, 6*time.Hour+3*time.Minute)
+		w.has(0, 0)
+	})
+}
+
+func TestKeepBacksOffWhileRacesFail(t *testing.T) {
+	forAll(t, func(w *world) {
+		w.Inject(capqtest.Fault{Method: "POST", Path: collection, Effect: capqtest.FailOperation, Failure: capqtest.Stockout()})
+		w.after(3*time.Hour, func() error { w.ClearFaults(); return nil })
+		for lease, err := range w.keep(w.ctx) {
+			w.ok(err)
+			w.holds(lease)
+			break
+		}
+		between(w, "tries", w.created(), 18, 70)
+	})
+}
+
+func TestKeepStops(t *testing.T) {
+	cases(t, map[string]func(w *world, cancel func()) error{
+		"when a person deletes the request": func(w *world, _ func()) error {
+			return w.k.Delete(w.ctx, w.client(capq.Config{}), job, capq.DestroyMachines())
+		},
+		"when its context ends":  func(_ *world, cancel func()) error { cancel(); return nil },
+		"when the client closes": func(w *world, _ func()) error { return w.c.Close() },
+	}, func(w *world, stop func(*world, func()) error) {
+		for _, capacity := range []int{2, 0} { // while held, and while queued
+			ctx, cancel := context.WithCancel(w.ctx)
+			defer cancel()
+			w.c = w.client(capq.Config{})
+			leases, before := w.keep(ctx), w.created()
+			w.SetCapacity("", capacity)
+			w.after(time.Hour, func() error { return stop(w, cancel) })
+			var last error
+			for _, last = range leases {
+			}
+			if last == nil || w.ctx.Err() != nil {
+				w.Fatalf("the loop ended with %v", last)
+			}
+			time.Sleep(time.Minute)
+			equal(w, "requests made", w.created()-before, 1)
+			w.has(0, 0)
+		}
+	})
+}
+
+func TestKeepStopsWhenNothingCanHelp(t *testing.T) {
+	forAll(t, func(w *world) {
+		w.Inject(capqtest.Fault{Method: "POST", Status: 403})
+		var errs []error
+		for _, err := range w.keep(w.ctx) {
+			errs = append(errs, err)
+		}
+		equal(w, "values", len(errs), 1)
+		w.is(errs[0], capq.ErrPermission)
+	})
+}
+
+func TestKeepReleasesWhenItsBodyPanicsOrCloses(t *testing.T) {
+	forAll(t, func(w *world) {
+		func() {
+			defer func() { equal(w, "panicked", recover() != nil, true) }()
+			for range w.keep(w.ctx) {
+				panic("job failed")
+			}
+		}()
+		w.has(0, 0)
+		for _, err := range w.keep(w.ctx) {
+			if !errors.Is(err, capq.ErrClosed) {
+				w.ok(w.c.Close())
+				w.has(0, 0)
+			}
+		}
+	})
+}
+
+func TestALeaseOutlivesTheRemovalOfItsRequest(t *testing.T) {
+	forKinds(t, compute[:1], func(w *world) {
+		w.SetCapacity("", 1)
+		lease, err := acquire.First(w.ctx, acquire.Options{}, w.k.Candidate(w.c, job))
+		w.ok(err)
+		time.Sleep(14*24*time.Hour - time.Hour)
+		lease.Done()
+		time.Sleep(2 * time.Hour)
+		w.ok(lease.Err())
+		w.has(0, 1)
+		w.ok(lease.Release(w.within(0)))
+		w.has(0, 0)
+		equal(w, "released", errors.Is(lease.Err(), acquire.ErrReleased), true)
+	})
+}

@@ -1,0 +1,283 @@
+package integration
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/capq-go/capq"
+	"github.com/capq-go/capq/acquire"
+	"github.com/capq-go/capq/capqtest"
+	"github.com/capq-go/capq/internal/anykind"
+)
+
+var (
+	seeds     = flag.Int("seeds", 40, "how many seeds each simulation runs")
+	firstSeed = flag.Int("first-seed", 0, "the first of them")
+)
+
+// A sim is a world in which about 30% of calls go wrong, and capacity comes and
+// goes. A seed fixes the choices, though not the order in which goroutines run.
+// Any goroutine that outlives the clients fails the test, as synctest sees it.
+type sim struct {
+	*world
+	seed    uint64
+	clients [2]*capq.Client
+	mu      sync.Mutex
+}
+
+func simulate(t *testing.T, run func(*sim)) {
+	for seed := *firstSeed; seed < *firstSeed+*seeds; seed++ {
+		t.Run(fmt.Sprint(seed), func(t *testing.T) {
+			t.Parallel()
+			synctest.Test(t, func(t *testing.T) {
+				s := &sim{world: newWorld(t, anykind.TPU), seed: uint64(seed)}
+				s.prepare()
+				run(s)
+			})
+		})
+	}
+}
+
+func (s *sim) random(stream int) *rand.Rand { return rand.New(rand.NewPCG(s.seed, uint64(stream))) }
+
+func pick[V any](r *rand.Rand, from ...V) V { return from[r.IntN(len(from))] }
+
+func upTo(r *rand.Rand, d time.Duration) time.Duration { return time.Duration(r.Int64N(int64(d))) }
+
+func (s *sim) prepare() {
+	r := s.random(0)
+	coin := func() bool { return r.IntN(2) == 0 }
+	s.SetAssumptions(capqtest.Assumptions{
+		ForgetRequestIDs: coin(), ListLag: pick(r, 0, 40*time.Second), ForceWhileProvisioning: coin(),
+		RefuseInOperation: coin(), FailedCreateRemains: coin(), FoldedMultislice: coin(), WaitReturnsAtOnce: coin(),
+	})
+	s.SetTiming(capqtest.Timing{Latency: 50 * time.Millisecond, Operation: upTo(r, 5*time.Second), Provisioning: upTo(r, 2*time.Minute), Teardown: upTo(r, 30*time.Second)})
+	for i := range s.clients {
+		s.clients[i] = s.client(capq.Config{CleanupTimeout: time.Hour})
+	}
+	faults := []capqtest.Fault{
+		{}, {Committed: true}, {Status: 500, Committed: true}, {Status: 502, Body: "<html>"}, {Effect: capqtest.Throttle},
+		{Effect: capqtest.Drop}, {Effect: capqtest.Drop, Committed: true}, {Effect: capqtest.Hang, Committed: true},
+		{Effect: capqtest.Truncate, Committed: true}, {Effect: capqtest.Garble, Committed: true},
+	}
+	for _, f := range faults {
+		f.Rate, f.Seed = 0.035, s.seed // 1 - 0.965^10 is 30%
+		s.Inject(f)
+	}
+	s.Inject(capqtest.Fault{Rate: 0.05, Seed: s.seed, Effect: capqtest.FailOperation, Failure: capqtest.Failure{Code: "INTERNAL"}})
+}
+
+// actors runs n goroutines, while the services grant, fail and preempt at random.
+func (s *sim) actors(n int, act func(id int, r *rand.Rand)) {
+	ctx, calm := context.WithCancel(s.ctx)
+	var weather, all sync.WaitGroup
+	weather.Go(func() {
+		for r := s.random(1); ; {
+			select {
+			case <-ctx.Done():
+				return
+			case <-time.After(upTo(r, 40*time.Second)):
+			}
+			if requests := s.Requests(); len(requests) > 0 {
+				fail := func(name string) error { return s.Fail(name, capqtest.Stockout()) }
+				_ = pick(r, s.Grant, s.Grant, s.Grant, s.Grant, s.Preempt, fail)(pick(r, requests...).Request) // the state may not allow it
+			}
+		}
+	})
+	for id := range n {
+		all.Go(func() { act(id, s.random(2+id)) })
+	}
+	all.Wait()
+	calm()
+	weather.Wait()
+}
+
+// impatient returns a context that may end at any moment.
+func (s *sim) impatient(r *rand.Rand) (context.Context, context.CancelFunc) {
+	return context.WithTimeout(s.ctx, upTo(r, pick(r, time.Second, 20*time.Second, 5*time.Minute, 15*time.Minute)))
+}
+
+// during reports whether a request of that name was in a state that passes ok at some time since start.
+func (s *sim) during(resource string, start time.Time, ok func(state string) bool) bool {
+	state := capqtest.Gone
+	for _, e := range s.History() {
+		if e.Request != resource {
+			continue
+		}
+		if !e.Time.Before(start) && (ok(state) || ok(e.State)) {
+			return true
+		}
+		state = e.State
+	}
+	return ok(state)
+}
+
+func is(word string) func(string) bool { return func(state string) bool { return state == word } }
+
+func TestSimulationOfTheVerbs(t *testing.T) {
+	simulate(t, func(s *sim) {
+		asked := map[string]bool{} // to destroy machines
+		s.actors(4, func(id int, r *rand.Rand) {
+			for step := range 8 {
+				k, c := pick(r, anykind.All...), pick(r, s.clients[:]...)
+				ctx, cancel := s.impatient(r)
+				if r.IntN(4) == 0 {
+					s.createOnce(ctx, k, c, anykind.Named(fmt.Sprintf("own-%d-%d", id, step)))
+				} else {
+					req := anykind.Request{Name: k.Name + pick(r, "-x", "-y"), Size: 2}
+					destroy := r.IntN(3) == 0
+					s.mu.Lock()
+					verb := r.IntN(7)
+					asked[k.Resource(req)] = asked[k.Resource(req)] || (verb == 0 && destroy)
+					s.mu.Unlock()
+					s.share(ctx, k, c, req, verb, destroy)
+				}
+				cancel()
+			}
+		})
+		for _, c := range s.clients {
+			s.ok(c.Close())
+		}
+		for _, m := range s.Machines() {
+			if m.Cause == capqtest.Deleted && !asked[m.Request] {
+				s.Errorf("%s of %s was destroyed unasked", m.Name, m.Request)
+			}
+		}
+		for _, m := range s.Billing() {
+			if m.Cause == "" && !slices.ContainsFunc(s.Requests(), func(e capqtest.Event) bool { return e.Request == m.Request }) {
+				s.Errorf("%s was abandoned by the deletion of %s", m.Name, m.Request)
+			}
+		}
+	})
+}
+
+// createOnce creates a request that no other actor knows of.
+func (s *sim) createOnce(ctx context.Context, k anykind.Kind, c *capq.Client, req anykind.Request) {
+	_, err := k.Create(ctx, c, req)
+	time.Sleep(10 * time.Second) // for its operation
+	resource := k.Resource(req)
+	ids := map[string]bool{}
+	for _, call := range s.calls("POST", collection) {
+		if call.Query.Get("queuedResourceId") == req.Name || strings.Contains(call.Body, `"`+req.Name+`"`) {
+			ids[call.Query.Get("requestId")] = true
+		}
+	}
+	live := 0
+	for _, e := range s.Requests() {
+		if e.Request == resource && e.State != "FAILED" {
+			live++
+		}
+	}
+	existed := s.during(resource, time.Time{}, func(state string) bool { return state != capqtest.Gone })
+	switch {
+	case len(ids) > 1:
+		s.Errorf("%s was sent with %d request IDs", resource, len(ids))
+	case err == nil && !existed:
+		s.Errorf("Create of %s succeeded, but it never existed", resource)
+	case err != nil && live > 0 && !errors.Is(err, capq.ErrOutcomeUnknown):
+		s.Errorf("%s is live, but was lost: %v", resource, err)
+	}
+}
+
+// share runs a verb on a request that the other actors use too.
+func (s *sim) share(ctx context.Context, k anykind.Kind, c *capq.Client, req anykind.Request, verb int, destroy bool) {
+	resource, start := k.Resource(req), time.Now()
+	claim := func(what string, since time.Time, ok func(string) bool) {
+		if !s.during(resource, since, ok) {
+			s.Errorf("%s of %s is false; since %v: %v", what, resource, start, s.History())
+		}
+	}
+	switch verb {
+	case 0:
+		var opts []capq.DeleteOption
+		if destroy {
+			opts = append(opts, capq.DestroyMachines())
+		}
+		if err := k.Delete(ctx, c, req, opts...); err == nil {
+			claim("the deletion", start, is(capqtest.Gone))
+		} else if errors.Is(err, capq.ErrFulfilled) {
+			claim("ErrFulfilled", start, is(k.Ready))
+		}
+	case 1, 2, 3:
+		if v, err := k.Ensure(ctx, c, req); err == nil && v.State != "" {
+			claim("Ensure's "+v.State, start, is(v.State))
+		}
+	case 4:
+		if _, err := k.Wait(ctx, c, req); err == nil {
+			claim("Wait's success", start, is(k.Ready))
+		} else if errors.Is(err, capq.ErrNotFound) {
+			claim("ErrNotFound", start, is(capqtest.Gone))
+		}
+	case 5:
+		for v, err := range k.Watch(ctx, c, req) {
+			if err == nil { // a state that waits may come from a list that lags
+				claim("Watch's "+v.State, start.Add(-time.Minute), is(v.State))
+			}
+		}
+	case 6:
+		if err := k.Own(ctx, c, req); err == nil && !k.TPU {
+			claim("the cancellation", start, is("CANCELLED"))
+		}
+	}
+}
+
+func TestSimulationOfAcquire(t *testing.T) {
+	simulate(t, func(s *sim) {
+		held := map[string]*acquire.Lease{}
+		s.actors(3, func(id int, r *rand.Rand) {
+			for round := range 2 {
+				c := pick(r, s.clients[:]...)
+				var candidates []capq.Candidate
+				for i := range 1 + r.IntN(4) {
+					req := anykind.Request{Zone: fmt.Sprintf("us-east%d-a", i), Size: 1 + r.IntN(2), Anonymous: true}
+					req.Name = pick(r, "", fmt.Sprintf("job-%d-%d", id, round))
+					candidates = append(candidates, pick(r, anykind.All...).Candidate(c, req))
+				}
+				opts := acquire.Options{Stagger: pick(r, 0, 30*time.Second), MaxInFlight: r.IntN(3), CandidateTimeout: pick(r, 0, 2*time.Minute)}
+				ctx, cancel := s.impatient(r)
+				if r.IntN(3) == 0 {
+					for range acquire.Keep(ctx, opts, candidates...) {
+						if r.IntN(3) == 0 {
+							break
+						}
+					}
+				} else if lease, err := acquire.First(ctx, opts, candidates...); err == nil && r.IntN(2) == 0 {
+					_ = lease.Release(ctx) // if ctx cuts it short, Close must finish it
+				} else if err == nil {
+					s.mu.Lock()
+					held[lease.Resource] = lease
+					s.mu.Unlock()
+				}
+				cancel()
+			}
+		})
+		for _, c := range s.clients {
+			s.ok(c.Close()) // every fault is transient, so nothing may be left
+		}
+		s.SetCapacity("", capqtest.Unlimited)
+		time.Sleep(time.Hour)
+		for _, e := range s.Requests() {
+			if held[e.Request] == nil {
+				s.Errorf("%s was left %s", e.Request, e.State)
+			}
+		}
+		for _, m := range s.Machines() {
+			lease := held[m.Request]
+			leased := lease != nil && slices.ContainsFunc(lease.Machines, func(l capq.Machine) bool { return l.Name == m.Name })
+			if m.Cause == "" && !leased {
+				s.Errorf("%s of %s still bills", m.Name, m.Request)
+			} else if m.Cause == capqtest.Deleted && leased {
+				s.Errorf("%s of the lease %s was destroyed", m.Name, m.Request)
+			}
+		}
+	})
+}

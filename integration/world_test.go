@@ -1,0 +1,250 @@
+package integration
+
+import (
+	"context"
+	"errors"
+	"iter"
+	"net/http"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"google.golang.org/api/option"
+
+	"github.com/capq-go/capq"
+	"github.com/capq-go/capq/capqtest"
+	"github.com/capq-go/capq/internal/anykind"
+	"github.com/capq-go/capq/output"
+)
+
+// Paths of the calls that tests count or break, for any kind.
+const (
+	collection = `/(resizeRequests|queuedResources)$`
+	member     = `/(resizeRequests|queuedResources)/[^/]+$`
+	operations = `/operations/`
+)
+
+var (
+	job     = anykind.Named("job")
+	compute = []anykind.Kind{anykind.Resize, anykind.Regional, anykind.Queued}
+	tpuOnly = []anykind.Kind{anykind.TPU}
+
+	realistic = capqtest.Timing{Latency: 50 * time.Millisecond, Operation: 2 * time.Second, Provisioning: 45 * time.Second, Teardown: 20 * time.Second}
+)
+
+// A world is an emulator with no capacity, a client, and a kind to test.
+type world struct {
+	*testing.T
+	*capqtest.Emulator
+	k   anykind.Kind
+	c   *capq.Client
+	ctx context.Context // ends after two months, so that a hang fails
+}
+
+func newWorld(t *testing.T, k anykind.Kind) *world {
+	ctx, cancel := context.WithCancel(t.Context())
+	timer := time.AfterFunc(60*24*time.Hour, cancel)
+	t.Cleanup(func() { timer.Stop() })
+	w := &world{T: t, Emulator: capqtest.New(), k: k, ctx: ctx}
+	w.SetCapacity("", 0)
+	w.SetTiming(realistic)
+	w.c = w.client(capq.Config{})
+	return w
+}
+
+func (w *world) client(cfg capq.Config, opts ...option.ClientOption) *capq.Client {
+	cfg.Project = "p"
+	c, err := capq.NewClient(w.ctx, cfg, append(w.Options(), opts...)...)
+	w.ok(err)
+	w.Cleanup(func() { _ = c.Close() }) // tests that care call it themselves
+	return c
+}
+
+type transport func(*http.Request) (*http.Response, error)
+
+func (f transport) RoundTrip(r *http.Request) (*http.Response, error) { return f(r) }
+
+// intercept gives the world a client that calls before ahead of each call that matches.
+func (w *world) intercept(method, path string, before func()) {
+	pattern := regexp.MustCompile(path)
+	w.c = w.client(capq.Config{}, option.WithHTTPClient(&http.Client{Transport: transport(func(r *http.Request) (*http.Response, error) {
+		if (method == "" || r.Method == method) && pattern.MatchString(r.URL.Path) {
+			before()
+		}
+		return w.RoundTrip(r)
+	})}))
+}
+
+func forKinds(t *testing.T, kinds []anykind.Kind, test func(*world)) {
+	for _, k := range kinds {
+		t.Run(k.Name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) { test(newWorld(t, k)) })
+		})
+	}
+}
+
+func forAll(t *testing.T, test func(*world)) { forKinds(t, anykind.All, test) }
+
+// cases runs test for every kind with each named value.
+func cases[V any](t *testing.T, values map[string]V, test func(*world, V)) {
+	for name, v := range values {
+		t.Run(name, func(t *testing.T) { forAll(t, func(w *world) { test(w, v) }) })
+	}
+}
+
+// assumptions are each undocumented behaviour turned the other way, alone and all together.
+var assumptions = map[string]capqtest.Assumptions{
+	"default":                {},
+	"ForgetRequestIDs":       {ForgetRequestIDs: true},
+	"ListLag":                {ListLag: 40 * time.Second},
+	"ForceWhileProvisioning": {ForceWhileProvisioning: true},
+	"RefuseInOperation":      {RefuseInOperation: true},
+	"FailedCreateRemains":    {FailedCreateRemains: true},
+	"FoldedMultislice":       {FoldedMultislice: true},
+	"WaitReturnsAtOnce":      {WaitReturnsAtOnce: true},
+	"SilentQueue":            {SilentQueue: true},
+	"all":                    contrary,
+}
+
+var contrary = capqtest.Assumptions{
+	ForgetRequestIDs: true, ListLag: 40 * time.Second, ForceWhileProvisioning: true, RefuseInOperation: true,
+	FailedCreateRemains: true, FoldedMultislice: true, WaitReturnsAtOnce: true, SilentQueue: true,
+}
+
+// eitherWay runs test for every kind under every set of assumptions.
+func eitherWay(t *testing.T, test func(*world)) {
+	cases(t, assumptions, func(w *world, a capqtest.Assumptions) {
+		w.SetAssumptions(a)
+		test(w)
+	})
+}
+
+func (w *world) ok(err error) {
+	w.Helper()
+	if err != nil {
+		w.Fatal(err)
+	}
+}
+
+// is requires err to match every class, and returns it as an Error.
+func (w *world) is(err error, classes ...error) *capq.Error {
+	w.Helper()
+	for _, class := range classes {
+		if !errors.Is(err, class) {
+			w.Fatalf("got error %v, want %q", err, class)
+		}
+	}
+	e, ok := errors.AsType[*capq.Error](err)
+	if !ok {
+		w.Fatalf("got error %v, want a *capq.Error", err)
+	}
+	return e
+}
+
+func (w *world) isNot(err error, classes ...error) {
+	w.Helper()
+	for _, class := range classes {
+		if errors.Is(err, class) {
+			w.Fatalf("error %v matches %q", err, class)
+		}
+	}
+}
+
+func (w *world) mentions(err error, texts ...string) {
+	w.Helper()
+	for _, text := range texts {
+		if err == nil || !strings.Contains(err.Error(), text) {
+			w.Fatalf("error %v does not mention %q", err, text)
+		}
+	}
+}
+
+func equal[V comparable](w *world, what string, got, want V) {
+	w.Helper()
+	if got != want {
+		w.Fatalf("%s: got %v, want %v", what, got, want)
+	}
+}
+
+func between[V int | time.Duration](w *world, what string, got, least, most V) {
+	w.Helper()
+	if got < least || got > most {
+		w.Fatalf("%s: got %v, want %v to %v", what, got, least, most)
+	}
+}
+
+func (w *world) create(r anykind.Request) anykind.View {
+	w.Helper()
+	v, err := w.k.Create(w.ctx, w.c, r)
+	w.ok(err)
+	return v
+}
+
+// fulfil creates a request and lets it be granted.
+func (w *world) fulfil(r anykind.Request) {
+	w.Helper()
+	w.create(r)
+	w.ok(w.Grant(w.k.Resource(r)))
+	time.Sleep(w.Timing().Provisioning)
+}
+
+func (w *world) within(d time.Duration) context.Context {
+	ctx, cancel := context.WithTimeout(w.ctx, d)
+	w.Cleanup(cancel)
+	return ctx
+}
+
+// after runs f, which may report a failure, once d has passed.
+func (w *world) after(d time.Duration, f func() error) {
+	timer := time.AfterFunc(d, func() {
+		if err := f(); err != nil {
+			w.Error(err)
+		}
+	})
+	w.Cleanup(func() { timer.Stop() })
+}
+
+func (w *world) waiting(r anykind.Request) *output.Output[anykind.View] {
+	c := w.c
+	return output.Go(w.ctx, func(ctx context.Context) (anykind.View, error) { return w.k.Wait(ctx, c, r) })
+}
+
+func (w *world) calls(method, path string) []capqtest.Call {
+	pattern := regexp.MustCompile(path)
+	return slices.DeleteFunc(w.Calls(), func(c capqtest.Call) bool {
+		return (method != "" && c.Method != method) || !pattern.MatchString(c.Path)
+	})
+}
+
+// created counts the requests that have ever existed.
+func (w *world) created() int {
+	return len(slices.DeleteFunc(w.History(), func(e capqtest.Event) bool { return e.State != "CREATING" }))
+}
+
+func (w *world) has(requests, machines int) {
+	w.Helper()
+	if len(w.Requests()) != requests || len(w.Billing()) != machines {
+		w.Fatalf("want %d requests and %d machines; got %v and %v", requests, machines, w.Requests(), w.Billing())
+	}
+}
+
+func collect(seq iter.Seq2[anykind.View, error]) (views []anykind.View, err error) {
+	for v, err := range seq {
+		if err != nil {
+			return views, err
+		}
+		views = append(views, v)
+	}
+	return views, nil
+}
+
+func states(views []anykind.View) string {
+	var words []string
+	for _, v := range views {
+		words = append(words, v.State)
+	}
+	return strings.Join(words, " ")
+}
