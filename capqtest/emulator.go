@@ -34,6 +34,7 @@ type world struct {
 	byID        map[string]*request
 	byName      map[string][]*request
 	machines    map[string]*machine // by path
+	numbered    map[string]int      // the last number given to each pattern of VM names
 	nodeOwners  map[string]*request // by the node's path
 	operations  map[string]*operation
 	replays     map[string]*operation
@@ -93,7 +94,7 @@ func newWorld() world {
 		capacity: limits{}, quota: limits{}, used: map[string]int{}, counted: map[quotaKey]int{}, estimates: map[string]time.Time{},
 		projects: map[string]string{}, collections: map[string]*collection{},
 		byID: map[string]*request{}, byName: map[string][]*request{},
-		machines: map[string]*machine{}, nodeOwners: map[string]*request{},
+		machines: map[string]*machine{}, numbered: map[string]int{}, nodeOwners: map[string]*request{},
 		operations: map[string]*operation{}, replays: map[string]*operation{},
 		rateLimit: Unlimited,
 	}

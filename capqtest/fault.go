@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"regexp"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -121,7 +122,12 @@ func (w *world) overRate(tpu bool) bool {
 func (e *Emulator) call(req *http.Request, body []byte) reply {
 	defer e.lock()()
 	record := Call{Time: e.now, Method: req.Method, Path: req.URL.Path, Query: req.URL.Query(), Body: string(body)}
-	x := &exchange{Emulator: e, ctx: req.Context(), method: req.Method, url: req.URL, query: record.Query, body: body, maskText: req.Header.Get("X-Goog-Fieldmask")}
+	x := &exchange{Emulator: e, ctx: req.Context(), method: req.Method, url: req.URL, query: record.Query, body: body}
+	for name, values := range req.Header { // in process, nothing has made the names canonical
+		if strings.EqualFold(name, "X-Goog-FieldMask") {
+			x.maskText = strings.Join(values, ",")
+		}
+	}
 	var r reply
 	if f := e.strike(req); f != nil {
 		r = f.apply(x)

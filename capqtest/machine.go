@@ -1,9 +1,9 @@
 package capqtest
 
 import (
+	"cmp"
 	"fmt"
 	"regexp"
-	"strconv"
 	"strings"
 	"time"
 )
@@ -36,16 +36,13 @@ func (w *world) startMachines(r *request) *Failure {
 	if r.runFor > 0 {
 		until = w.now.Add(r.runFor)
 	}
-	for i, n := 0, 1; i < r.size; i++ {
+	for i := range r.size {
 		m := &machine{Machine: Machine{Zone: r.zone, Request: r.path(), Start: w.now}, owner: r, id: w.newID(), until: until}
 		if i < len(r.names) {
 			m.Name = r.names[i]
 		}
-		for ; m.Name == "" || w.machines[prefix+m.Name] != nil; n++ {
-			m.Name = r.group + "-" + strconv.FormatUint(m.id%1_000_000+uint64(n)*46656, 36)
-			if r.pattern != "" {
-				m.Name = hashRun.ReplaceAllStringFunc(r.pattern, func(run string) string { return fmt.Sprintf("%0*d", len(run), n) })
-			}
+		for m.Name == "" || w.machines[prefix+m.Name] != nil {
+			m.Name = w.inventName(r, prefix)
 		}
 		if r.kind == tpuQueued {
 			m.node = r.nodes[i]
@@ -55,6 +52,13 @@ func (w *world) startMachines(r *request) *Failure {
 	}
 	r.reserved = 0
 	return nil
+}
+
+// inventName numbers on from the last name made in the same way.
+func (w *world) inventName(r *request, prefix string) string {
+	pattern := cmp.Or(r.pattern, r.group+"-####")
+	w.numbered[prefix+pattern]++
+	return hashRun.ReplaceAllStringFunc(pattern, func(run string) string { return fmt.Sprintf("%0*d", len(run), w.numbered[prefix+pattern]) })
 }
 
 // stop starts to delete m. It bills until it is gone.

@@ -3,12 +3,16 @@ package integration
 import (
 	"context"
 	"fmt"
+	"net/http"
 	"runtime"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"google.golang.org/api/option"
 
 	"github.com/capq-go/capq"
 	"github.com/capq-go/capq/capqtest"
@@ -42,10 +46,19 @@ func (w *world) reads(f func()) (gets, lists int) {
 
 func TestAFleetIsReadByList(t *testing.T) {
 	forAll(t, func(w *world) {
+		var size atomic.Int64
+		w.c = w.client(capq.Config{}, option.WithHTTPClient(&http.Client{Transport: transport(func(r *http.Request) (*http.Response, error) {
+			resp, err := w.RoundTrip(r)
+			if err == nil {
+				size.Store(resp.ContentLength)
+			}
+			return resp, err
+		})}))
 		all := w.waitingForAll(w.fleet(50))
 		gets, lists := w.reads(func() { time.Sleep(10 * time.Minute) })
 		between(w, "gets", gets, 0, 2)
 		between(w, "lists", lists, 60, 100)
+		between(w, "bytes of a list, per request", int(size.Load())/50, 20, 170)
 
 		gets, _ = w.reads(func() {
 			w.SetCapacity("", 50)

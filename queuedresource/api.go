@@ -37,7 +37,7 @@ func page(ctx context.Context, c *core.Client, r names.Ref, token string, depth 
 		call.PageToken(token)
 	}
 	if depth != lro.Full {
-		call.Fields(googleapi.Field(gce.Mask(lro.Brief))) // this kind never says why it waits
+		call.Fields(googleapi.Field(gce.Mask(min(depth, lro.Brief)))) // this kind never says why it waits
 	}
 	list, err := call.Do()
 	if list == nil {

@@ -3,6 +3,7 @@ package resizerequest
 import (
 	"context"
 	"errors"
+	"net/http"
 
 	compute "cloud.google.com/go/compute/apiv1"
 	"cloud.google.com/go/compute/apiv1/computepb"
@@ -55,7 +56,8 @@ func masked(ctx context.Context, mask string) context.Context {
 	if mask == "" {
 		return ctx
 	}
-	return callctx.SetHeaders(ctx, callctx.XGoogFieldMaskHeader, mask)
+	// Canonical, so that a caller's own transport finds it with Header.Get.
+	return callctx.SetHeaders(ctx, http.CanonicalHeaderKey(callctx.XGoogFieldMaskHeader), mask)
 }
 
 func read(ctx context.Context, c *core.Client, r names.Ref) (*ResizeRequest, error) {

@@ -17,6 +17,7 @@ import (
 const pageSize = 1000
 
 var masks = map[lro.Depth]googleapi.Field{
+	lro.Bare:  "queuedResources(name,state/state),nextPageToken",
 	lro.Brief: "queuedResources(name,createTime,state/state),nextPageToken",
 	lro.Noted: "queuedResources(name,createTime,state,queueingPolicy),nextPageToken",
 }

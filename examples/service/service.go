@@ -95,7 +95,9 @@ func (s *service) stop() {
 	}
 }
 
-func (s *service) file(name, accelerator string) string { return filepath.Join(s.dir, name+"."+accelerator) }
+func (s *service) file(name, accelerator string) string {
+	return filepath.Join(s.dir, name+"."+accelerator)
+}
 
 func (s *service) put(w http.ResponseWriter, r *http.Request) {
 	name, accelerator := r.PathValue("name"), r.FormValue("accelerator")

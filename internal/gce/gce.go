@@ -29,6 +29,7 @@ const (
 // Mask returns the field mask for a list of requests, or "" for none.
 func Mask(depth lro.Depth) string {
 	return [...]string{
+		lro.Bare:  "items(name,state)," + pageFields,
 		lro.Brief: "items(name,id,state)," + pageFields,
 		lro.Noted: "items(name,id,state,status)," + pageFields,
 		lro.Full:  "",

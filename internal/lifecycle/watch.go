@@ -96,6 +96,7 @@ func (w *watcher[T]) next(ctx context.Context) (*T, Info, error) {
 			return nil, Info{}, err
 		}
 		info := w.x.Describe(r.Value)
+		info.ID = cmp.Or(info.ID, w.id) // most lists leave it out
 		if w.id != "" && info.ID != w.id {
 			if r.Listed {
 				continue

@@ -6,9 +6,11 @@ import (
 )
 
 const (
-	// fleetPace is as often as a list is read for more than smallFleet targets.
-	fleetPace  = 7 * time.Second
-	smallFleet = 10
+	// For more than smallFleet targets, a list is read no more often than
+	// fleetPace, or longListPace if it has several pages.
+	fleetPace    = 7 * time.Second
+	longListPace = 8500 * time.Millisecond
+	smallFleet   = 10
 	// entriesPerGet is how many list entries are held to cost as much as one get.
 	entriesPerGet = 200
 	// relearnAfter is how long a list stays written off as too long or forbidden.
@@ -27,11 +29,12 @@ type feed[K comparable, T any] struct {
 	planned time.Time
 	listing bool // lists stand in for routine gets
 
-	cost     float64 // of a list, in gets, as last seen
-	offUntil time.Time
-	listedAt time.Time // when the latest list began
-	scan     *scan     // the list in progress
-	trouble  error     // its latest failure
+	cost         float64 // of a list, in gets, as last seen
+	offUntil     time.Time
+	listedAt     time.Time // when the latest list began
+	identifiedAt time.Time // and the latest that had identities
+	scan         *scan     // the list in progress
+	trouble      error     // its latest failure
 }
 
 func newFeed[K comparable, T any](fs *Feeds[K, T], key K) *feed[K, T] {
@@ -66,6 +69,9 @@ func (f *feed[K, T]) remove(t *target[K, T]) {
 	}
 }
 
+// pageCost is the cost of a page, in gets.
+func pageCost(entries int) float64 { return 1 + float64(entries)/entriesPerGet }
+
 // weigh returns how often to list, and whether that is cheaper than gets.
 //
 // The interval follows the square-root rule, which minimises the requests sent
@@ -73,6 +79,9 @@ func (f *feed[K, T]) remove(t *target[K, T]) {
 func (f *feed[K, T]) weigh() (every time.Duration, cheaper bool) {
 	var getRate, urgency float64
 	floor := ramp(f.born, fleetPace)
+	if f.cost > pageCost(500) {
+		floor = ramp(f.born, longListPace)
+	}
 	for _, t := range f.targets {
 		pace := t.pace()
 		getRate += 1 / pace.Seconds()

@@ -11,6 +11,9 @@ const (
 	probeAfter = 5
 	// wholePageFrom is how many whole values make it better to read a page again than to get each.
 	wholePageFrom = 12
+	// Identities are a third of a list's bytes. Reading them seldom only delays
+	// the news that a name has passed to a new request, as what ends a wait is read in full.
+	identifyEvery = 2 * time.Minute
 )
 
 // A scan is one pass over the pages of a collection.
@@ -28,11 +31,18 @@ type scan struct {
 
 func (f *feed[K, T]) startScan() {
 	f.scan, f.listedAt = &scan{read: f.p.sched.number()}, time.Now()
+	if time.Since(f.identifiedAt) >= identifyEvery {
+		f.scan.depth = Brief
+	}
 	for _, t := range f.targets {
 		if t.wantsWhole() {
 			f.scan.depth = Noted
-			break
+		} else if t.listMark.ID == "" {
+			f.scan.depth = max(f.scan.depth, Brief)
 		}
+	}
+	if f.scan.depth > Bare {
+		f.identifiedAt = f.listedAt
 	}
 }
 
@@ -89,7 +99,7 @@ func (f *feed[K, T]) takePage(page Page[T], depth Depth) bool {
 
 func (f *feed[K, T]) turnPage(page Page[T]) {
 	s := f.scan
-	s.cost += 1 + float64(len(page.Items))/entriesPerGet
+	s.cost += pageCost(len(page.Items))
 	if page.Next != "" && page.Next != s.token && f.anyUnseen() {
 		if s.cost+1 > f.cost {
 			f.cost = s.cost + 1

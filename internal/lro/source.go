@@ -19,7 +19,8 @@ type Depth int
 
 // The depths, from least to most.
 const (
-	Brief Depth = iota // name, identity and state
+	Bare  Depth = iota // name and state
+	Brief              // and identity
 	Noted              // and why it waits
 	Full
 )

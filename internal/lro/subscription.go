@@ -21,7 +21,7 @@ func NewFeeds[K comparable, T any](p *Poller, source Source[K, T]) *Feeds[K, T] 
 // Interest is what a subscriber needs.
 type Interest struct {
 	// Whole asks for every value in full. Without it, a value in a stage before
-	// Ready may have only the fields of depth Brief.
+	// Ready may have only the fields of depth Bare.
 	Whole bool
 	// Pace, if set, bounds the pace of every state.
 	Pace time.Duration

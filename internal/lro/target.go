@@ -144,7 +144,10 @@ func (t *target[K, T]) publish(r Reading[T], m Mark, read uint64) {
 // waits, or that it has seen move forward. All else is settled by a get. The
 // result says that the news is believed but v is not deep enough to deliver.
 func (t *target[K, T]) listed(v T, m Mark, depth Depth, read uint64) (shallow bool) {
-	if depth == Brief {
+	if depth < Brief {
+		m.ID = t.listMark.ID
+	}
+	if depth < Noted {
 		m.Note = t.mark.Note
 	}
 	repeated := m == t.listMark

@@ -47,22 +47,22 @@ func (s Scheme) collection() string {
 
 // Path returns the relative resource name of r.
 func (s Scheme) Path(r Ref) string {
-	path := "projects/" + r.Project
-	switch {
-	case s == TPU:
-		path += "/locations/" + r.Zone
-	case r.Region != "":
-		path += "/regions/" + r.Region
-	default:
-		path += "/zones/" + r.Zone
+	scope, location := "/zones/", r.Zone
+	if s == TPU {
+		scope = "/locations/"
+	} else if r.Region != "" {
+		scope, location = "/regions/", r.Region
 	}
+	var groups, group, members string
 	if s == ResizeRequest {
-		path += "/instanceGroupManagers/" + r.Group
+		groups, group, members = "/instanceGroupManagers/", r.Group, "/resizeRequests/"
+	} else {
+		members = "/queuedResources/"
 	}
 	if r.Name == "" {
-		return path
+		members = ""
 	}
-	return path + "/" + s.collection() + "/" + r.Name
+	return "projects/" + r.Project + scope + location + groups + group + members + r.Name
 }
 
 // Parse reads the relative name or link of a request.
