@@ -15,8 +15,9 @@ import (
 )
 
 var (
-	seed = flag.Uint64("seed", 1, "the seed of the grant times")
-	only = flag.String("only", "", "run only these tables, separated by commas")
+	seed      = flag.Uint64("seed", 1, "the seed of the grant times")
+	noHeaders = flag.Bool("no-headers", false, "leave headers out of the bytes")
+	only      = flag.String("only", "", "run only these tables, separated by commas")
 )
 
 type section struct {

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"net/http"
+	"strings"
 	"sync"
 	"time"
 
@@ -15,8 +16,7 @@ import (
 const roundTrip = 50 * time.Millisecond
 
 // A meter counts what passes between a client and the emulator. Bytes are those
-// of URLs and bodies, uncompressed. Headers are left out, which favours the
-// contestants that send more requests.
+// of URLs, headers and bodies, uncompressed and with no bearer token.
 type meter struct {
 	emulator *capqtest.Emulator
 
@@ -43,10 +43,20 @@ func (m *meter) RoundTrip(req *http.Request) (*http.Response, error) {
 	defer m.mu.Unlock()
 	m.requests++
 	m.perSecond[second]++
-	if m.bytes += len(req.URL.RequestURI()) + int(req.ContentLength); err == nil {
-		m.bytes += int(resp.ContentLength)
+	if m.bytes += len(req.URL.RequestURI()) + size(req.Header) + int(req.ContentLength); err == nil {
+		m.bytes += size(resp.Header) + int(resp.ContentLength)
 	}
 	return resp, err
+}
+
+func size(h http.Header) (n int) {
+	if *noHeaders {
+		return 0
+	}
+	for name, values := range h {
+		n += len(name + ": " + strings.Join(values, ", ") + "\r\n")
+	}
+	return n
 }
 
 func options(transport http.RoundTripper, path string) []option.ClientOption {

@@ -90,7 +90,7 @@ func (w *world) crash() {
 
 func TestFirstTakesTheWinnerAndWithdrawsTheRest(t *testing.T) {
 	eitherWay(t, func(w *world) {
-		w.grantAfter(time.Hour, "b")
+		w.grantAfter(10*time.Minute, "b")
 		var changes []string
 		start := time.Now()
 		lease, err := w.first(w.ctx, acquire.Options{OnChange: func(o acquire.Outcome) {
@@ -99,7 +99,7 @@ func TestFirstTakesTheWinnerAndWithdrawsTheRest(t *testing.T) {
 			}
 		}})
 		w.ok(err)
-		between(w, "time", time.Since(start), time.Hour, time.Hour+2*time.Minute)
+		between(w, "time", time.Since(start), 10*time.Minute, 12*time.Minute)
 		equal(w, "winner", lease.Index, 1)
 		equal(w, "resource", lease.Resource, w.k.Resource(rivals[1]))
 		equal(w, "changes", changes[0]+changes[1]+", "+changes[len(changes)-1], "racing racing "+w.k.Queued+", won "+w.k.Ready)
@@ -139,7 +139,7 @@ func TestFirstDestroysSurplusGrantsAndNoOtherVM(t *testing.T) {
 		for _, r := range rivals {
 			w.fulfil(anykind.Request{Name: r.Name + "-old", Zone: r.Zone})
 		}
-		w.after(time.Hour, func() error { w.SetCapacity("", 9); return nil })
+		w.after(10*time.Minute, func() error { w.SetCapacity("", 9); return nil })
 		lease, err := w.first(w.ctx, acquire.Options{})
 		w.ok(err)
 		w.ok(w.c.Close())
@@ -298,8 +298,8 @@ func TestFirstChecksAllInputBeforeSending(t *testing.T) {
 func TestFirstResumesAfterACrash(t *testing.T) {
 	eitherWay(t, func(w *world) {
 		w.crash()
-		w.grantAfter(time.Hour, "c")
-		w.grantAfter(time.Hour+30*time.Second, "a")
+		w.grantAfter(10*time.Minute, "c")
+		w.grantAfter(10*time.Minute+30*time.Second, "a")
 		lease, err := w.first(w.ctx, acquire.Options{MaxInFlight: 1})
 		w.ok(err)
 		w.ok(w.c.Close())

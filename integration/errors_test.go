@@ -6,9 +6,11 @@ import (
 	"fmt"
 	"net/http"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"google.golang.org/api/googleapi"
+	"google.golang.org/api/option"
 
 	"github.com/capq-go/capq"
 	"github.com/capq-go/capq/capqtest"
@@ -152,5 +154,30 @@ func TestThrottlingSlowsTheWholeClient(t *testing.T) {
 			w.ok(err)
 		}
 		between(w, "time once recovered", time.Since(start), 0, 11*realistic.Latency)
+	})
+}
+
+// No reply makes a call panic, or succeed without a request in hand.
+func FuzzReplies(f *testing.F) {
+	f.Add(200, `{"name":"job","state":"FAILED","status":{"error":{"errors":[null,{"errorDetails":[null]}]}},"instances":[null]}`, "")
+	f.Add(200, `{"name":"job","state":{"state":"FAILED","failedData":{"error":{"code":99,"details":[1]}}},"tpu":{"nodeSpec":[null,{}]}}`, "")
+	f.Add(429, `{"error":{"message":"Quota limit 'X' has been exceeded. Limit: 1e999","details":[{"@type":"x"}]}}`, "99999999999999999999")
+	f.Add(503, `[{"error":{"errors":[{}]}}]`, "Wed, 21 Oct 2099 07:28:00 GMT")
+	f.Fuzz(func(t *testing.T, status int, body, retryAfter string) {
+		synctest.Test(t, func(t *testing.T) {
+			w := newWorld(t, anykind.TPU)
+			c := w.client(capq.Config{RetryFor: time.Second}, option.WithHTTPClient(&http.Client{Transport: transport(func(*http.Request) (*http.Response, error) {
+				resp := jsonReply(status, body)
+				resp.Header.Set("Retry-After", retryAfter)
+				return resp, nil
+			})}))
+			for _, k := range anykind.All {
+				if v, err := k.Get(w.ctx, c, job); err != nil {
+					w.mentions(err, w.is(err).Resource)
+				} else if v.Name == "" || v.Phase == "" || status/100 != 2 {
+					t.Fatalf("%s: got %+v", k.Name, v)
+				}
+			}
+		})
 	})
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"regexp"
 	"runtime"
 	"slices"
 	"strings"
@@ -88,7 +89,7 @@ func TestAFleetIsReadByGetWhenListsFail(t *testing.T) {
 		f.Method, f.Path = "GET", collection
 		w.Inject(f)
 		all := w.waitingForAll(fleet)
-		time.Sleep(time.Hour)
+		time.Sleep(12 * time.Minute)
 		w.SetCapacity("", 20)
 		_, err := all.Await(w.within(5 * time.Minute))
 		w.ok(err)
@@ -176,7 +177,8 @@ func TestAnIdleClientHasNoGoroutineAndSendsNothing(t *testing.T) {
 	inBubble := func() int {
 		synctest.Wait()
 		stacks := make([]byte, 1<<20)
-		return strings.Count(string(stacks[:runtime.Stack(stacks, true)]), "synctest bubble")
+		all := string(stacks[:runtime.Stack(stacks, true)])
+		return strings.Count(all, regexp.MustCompile(`synctest bubble \d+\]`).FindString(all)) // the first is this one
 	}
 	forAll(t, func(w *world) {
 		before := inBubble()

@@ -3,6 +3,7 @@ package integration
 import (
 	"context"
 	"errors"
+	"io"
 	"iter"
 	"net/http"
 	"regexp"
@@ -81,6 +82,7 @@ func (w *world) intercept(method, path string, before func()) {
 func forKinds(t *testing.T, kinds []anykind.Kind, test func(*world)) {
 	for _, k := range kinds {
 		t.Run(k.Name, func(t *testing.T) {
+			t.Parallel()
 			synctest.Test(t, func(t *testing.T) { test(newWorld(t, k)) })
 		})
 	}
@@ -247,4 +249,8 @@ func states(views []anykind.View) string {
 		words = append(words, v.State)
 	}
 	return strings.Join(words, " ")
+}
+
+func jsonReply(status int, body string) *http.Response {
+	return &http.Response{StatusCode: status, Header: http.Header{}, Body: io.NopCloser(strings.NewReader(body))}
 }

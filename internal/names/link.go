@@ -82,7 +82,7 @@ func pathOf(text string) ([]string, bool) {
 	if slices.Contains(parts, "..") || slices.Contains(parts, ".") {
 		return nil, false
 	}
-	if isURL || strings.Contains(parts[0], ".") || parts[0] == "compute" {
+	if isURL || strings.Contains(parts[0], ".") || parts[0] == "compute" || strings.HasPrefix(parts[0], "v2") {
 		root := slices.IndexFunc(parts, func(p string) bool { return slices.Contains(roots, canonical(p)) })
 		return parts[max(root, 0):], root >= 0
 	}
