@@ -34,10 +34,10 @@ func judge(err error) *lro.Failure {
 	if reply, ok := errors.AsType[*googleapi.Error](err); ok {
 		return judgeReply(reply, err)
 	}
-	if resp := tokenReply(err); resp != nil {
+	if status := tokenStatus(err); status != 0 {
 		// The body of a token exchange stays out of the message.
-		e := &Error{Message: fmt.Sprintf("the credentials could not be exchanged for a token (HTTP %d)", resp.StatusCode), Err: err}
-		transient := transientStatus(resp.StatusCode)
+		e := &Error{Message: fmt.Sprintf("the credentials could not be exchanged for a token (HTTP %d)", status), Err: err}
+		transient := transientStatus(status)
 		if !transient {
 			e.Err = errors.Join(ErrPermission, err)
 		}
@@ -61,14 +61,15 @@ func judge(err error) *lro.Failure {
 	return f
 }
 
-func tokenReply(err error) *http.Response {
-	if e, ok := errors.AsType[*auth.Error](err); ok {
-		return e.Response
+// tokenStatus returns the HTTP status of a failed exchange of credentials for a token, or zero.
+func tokenStatus(err error) int {
+	if e, ok := errors.AsType[*auth.Error](err); ok && e.Response != nil {
+		return e.Response.StatusCode
 	}
-	if e, ok := errors.AsType[*oauth2.RetrieveError](err); ok {
-		return e.Response
+	if e, ok := errors.AsType[*oauth2.RetrieveError](err); ok && e.Response != nil {
+		return e.Response.StatusCode
 	}
-	return nil
+	return 0
 }
 
 func transientStatus(status int) bool {

@@ -119,14 +119,15 @@ func emulator(t *testing.T) {
 		}
 		url := root + "/compute/v1/" + j.kind.Resource(j.Request)
 		return func() {
-			resp := must(client.Get(url))
+			resp, err := client.Get(url)
+			check(err)
 			must(io.Copy(io.Discard, resp.Body))
 			check(resp.Body.Close())
 		}
 	}
 	// Beta, whose schema nothing else has loaded.
 	start := time.Now()
-	must(capqtest.New().RoundTrip(httptest.NewRequest(http.MethodGet, "/compute/beta/projects/p/zones/us-east5-a/instances", nil)))
+	capqtest.New().ServeHTTP(httptest.NewRecorder(), httptest.NewRequest(http.MethodGet, "/compute/beta/projects/p/zones/us-east5-a/instances", nil))
 	cold := time.Since(start)
 	row("Start in process, and answer a first call", fmt.Sprintf("%.2f ms", cold.Seconds()*1e3)+missed(cold > 5*time.Millisecond, "5 ms"))
 	for i, where := range []string{"in process", "on loopback"} {

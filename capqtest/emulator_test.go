@@ -68,7 +68,7 @@ func TestRefusals(t *testing.T) {
 			"GET /compute/v1" + zone + "/disks":               "does not serve",
 			"PUT " + resize:                                   "does not serve",
 			"GET " + resize + "?pageSize=1":                   "query parameter",
-			"GET " + resize + "?fields=items(nmae)":           "nmae",
+			"GET " + resize + "?fields=items(title)":          "title",
 			"GET " + resize + "?fields=items(name":            "not closed",
 			"GET " + resize + "?filter=resizeBy>1":            "emulator supports",
 			"GET " + resize + "?filter=name=a&orderBy=name":   "orderBy",

@@ -162,7 +162,7 @@ func TestFirstIsNotHeldUpByASlowLoser(t *testing.T) {
 		w.fates(lease.Outcomes(), acquire.Cleaning, acquire.Gone, acquire.Won)
 
 		err = lease.Release(w.within(5 * time.Minute))
-		equal(w, "left", w.is(err, context.DeadlineExceeded).Resource, w.k.Resource(rivals[0]))
+		equal(w, "left", w.as(err, context.DeadlineExceeded).Resource, w.k.Resource(rivals[0]))
 		w.ok(lease.Release(w.ctx))
 		w.has(0, 0)
 	})
@@ -283,7 +283,7 @@ func TestFirstChecksAllInputBeforeSending(t *testing.T) {
 		good := w.k.Candidate(w.c, job)
 		refused := func(field string, opts acquire.Options, candidates ...capq.Candidate) {
 			_, err := acquire.First(w.ctx, opts, candidates...)
-			equal(w, "field", w.is(err, capq.ErrInvalid).Field, field)
+			equal(w, "field", w.as(err, capq.ErrInvalid).Field, field)
 		}
 		refused("candidates", acquire.Options{})
 		refused("candidates", acquire.Options{}, good, good)

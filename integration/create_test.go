@@ -97,7 +97,7 @@ func TestCreateReportsAFailedOperation(t *testing.T) {
 	eitherWay(t, func(w *world) {
 		w.Inject(capqtest.Fault{Times: 1, Effect: capqtest.FailOperation, Failure: capqtest.Stockout()})
 		_, err := w.k.Create(w.ctx, w.c, job)
-		equal(w, "details", len(w.is(err, capq.ErrStockout).Details), 1)
+		equal(w, "details", len(w.as(err, capq.ErrStockout).Details), 1)
 		w.isNot(err, capq.ErrQuota, capq.ErrOutcomeUnknown)
 		if len(w.Requests()) > 0 {
 			w.mentions(err, "left the request FAILED")
@@ -139,7 +139,7 @@ func TestCreateSaysWhenTheOutcomeIsUnknown(t *testing.T) {
 		w.Inject(capqtest.Fault{Committed: true})
 		start := time.Now()
 		_, err := w.k.Create(w.within(limit), w.c, job)
-		e := w.is(err, capq.ErrOutcomeUnknown)
+		e := w.as(err, capq.ErrOutcomeUnknown)
 		between(w, "time", time.Since(start), min(limit, 2*time.Minute), 4*time.Minute)
 		equal(w, "resource", e.Resource, w.Requests()[0].Request)
 		equal(w, "request ID", e.RequestID, w.Calls()[0].Query.Get("requestId"))

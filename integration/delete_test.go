@@ -128,7 +128,7 @@ func TestDeleteNeverTakesAnotherErrorForGone(t *testing.T) {
 		w.ClearFaults()
 		w.Inject(capqtest.Fault{Method: "DELETE"})
 		err := w.k.Delete(w.within(time.Hour), w.c, job)
-		e := w.is(err, context.DeadlineExceeded)
+		e := w.as(err, context.DeadlineExceeded)
 		equal(w, "last state", e.Last.State, "FAILED")
 		w.mentions(err, "503", "FAILED")
 

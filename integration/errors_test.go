@@ -60,7 +60,7 @@ func TestRepliesAreClassifiedByReasonBeforeStatus(t *testing.T) {
 		}
 		google, ok := errors.AsType[*googleapi.Error](err)
 		equal(w, "unwraps to Google's error", ok && google.Code == r.status, true)
-		equal(w, "resource", w.is(err).Resource, w.k.Resource(job))
+		equal(w, "resource", w.as(err).Resource, w.k.Resource(job))
 		if r.retried {
 			between(w, "time", time.Since(start), 2*time.Minute, 3*time.Minute+time.Second)
 			between(w, "attempts", len(w.Calls()), 8, 40)
@@ -75,7 +75,7 @@ func TestAStandingQuotaIsNamed(t *testing.T) {
 		w.SetQuota("", 1)
 		w.create(anykind.Named("first"))
 		_, err := w.k.Create(w.ctx, w.c, job)
-		d := w.is(err, capq.ErrQuota).Details[0]
+		d := w.as(err, capq.ErrQuota).Details[0]
 		equal(w, "limit", d.Limit, 1)
 		equal(w, "has a name", d.Quota != "", true)
 		w.mentions(err, d.Quota, "Sweep")
@@ -88,7 +88,7 @@ func TestAFailedOperationKeepsEveryCode(t *testing.T) {
 		w.Inject(capqtest.Fault{Method: "POST", Status: http.StatusOK, Body: `{"name":"op","status":"DONE","error":{"errors":[
 			{"code":"QUOTA_EXCEEDED","message":"one"},{"code":"ZONE_RESOURCE_POOL_EXHAUSTED","message":"two"},{"code":"NEW","message":"three"}]}}`})
 		_, err := w.k.Create(w.ctx, w.c, job)
-		equal(w, "details", len(w.is(err, capq.ErrQuota, capq.ErrStockout).Details), 3)
+		equal(w, "details", len(w.as(err, capq.ErrQuota, capq.ErrStockout).Details), 3)
 		w.mentions(err, "NEW: three")
 	})
 }
@@ -115,7 +115,7 @@ func TestPausesHaveAFloorAndHonourRetryAfter(t *testing.T) {
 		w.SetTiming(capqtest.Timing{})
 		w.Inject(capqtest.Fault{RetryAfter: after})
 		_, err := w.k.Get(w.ctx, w.c, job)
-		equal(w, "status", w.is(err).HTTPStatus, 503)
+		equal(w, "status", w.as(err).HTTPStatus, 503)
 		calls := w.Calls()
 		between(w, "attempts", len(calls), 4, 40)
 		for i := 1; i < len(calls); i++ {
@@ -173,7 +173,7 @@ func FuzzReplies(f *testing.F) {
 			})}))
 			for _, k := range anykind.All {
 				if v, err := k.Get(w.ctx, c, job); err != nil {
-					w.mentions(err, w.is(err).Resource)
+					w.mentions(err, w.as(err).Resource)
 				} else if v.Name == "" || v.Phase == "" || status/100 != 2 {
 					t.Fatalf("%s: got %+v", k.Name, v)
 				}

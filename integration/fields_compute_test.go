@@ -89,7 +89,7 @@ func TestQueuedResourceFieldsGoInAndComeBack(t *testing.T) {
 		w.ok(err)
 		w.sent(`"projects/p/global/instanceTemplates/a3"`, `"validUntilTime"`)
 		_, err = queuedresource.WaitOutput(w.ctx, w.c, queuedresource.RefInputs{Name: output.Of("late")}).Await(w.ctx)
-		equal(w, "failedData", w.is(err, capq.ErrUnfulfilled).Details[0].Code, "DEADLINE_EXCEEDED")
+		equal(w, "failedData", w.as(err, capq.ErrUnfulfilled).Details[0].Code, "DEADLINE_EXCEEDED")
 	})
 }
 
@@ -113,7 +113,7 @@ func TestComputeBadArguments(t *testing.T) {
 			{"RequestedRunDuration", resize{InstanceGroupManager: "g", ResizeBy: 1, RequestedRunDuration: 7*24*time.Hour + time.Second}},
 		} {
 			_, err := resizerequest.Create(w.ctx, w.c, c.args)
-			equal(w, err.Error(), w.is(err, capq.ErrInvalid).Field, c.field)
+			equal(w, err.Error(), w.as(err, capq.ErrInvalid).Field, c.field)
 		}
 		_, err := resizerequest.Create(w.ctx, w.c, resize{InstanceGroupManager: "g", ResizeBy: 1, RequestedRunDuration: 3600})
 		w.mentions(err, "3.6µs", "10 minutes to 7 days")
@@ -132,7 +132,7 @@ func TestComputeBadArguments(t *testing.T) {
 			{"QueuingPolicy", queued{InstanceTemplate: "t", Count: 1, QueuingPolicy: queuedresource.QueuingPolicy{ValidUntilDuration: time.Hour, ValidUntilTime: noon}}},
 		} {
 			_, err := queuedresource.Create(w.ctx, w.c, c.args)
-			equal(w, err.Error(), w.is(err, capq.ErrInvalid).Field, c.field)
+			equal(w, err.Error(), w.as(err, capq.ErrInvalid).Field, c.field)
 		}
 		equal(w, "calls", len(w.Calls()), 0)
 	})

@@ -107,7 +107,7 @@ func TestTPUShortForms(t *testing.T) {
 		inWorld(t, func(w *world) {
 			c.args.Name = "job"
 			if _, err := tpu.Create(w.ctx, w.c, c.args); err != nil { // the service may not know the type
-				equal(w, "refused by", w.is(err, capq.ErrInvalid).HTTPStatus, 400)
+				equal(w, "refused by", w.as(err, capq.ErrInvalid).HTTPStatus, 400)
 			}
 			w.sent(c.wire...)
 		})
@@ -164,10 +164,10 @@ func TestTPUBadArguments(t *testing.T) {
 		} {
 			c.args.Name = "job"
 			_, err := tpu.Create(w.ctx, w.c, c.args)
-			equal(w, err.Error(), w.is(err, capq.ErrInvalid).Field, c.field)
+			equal(w, err.Error(), w.as(err, capq.ErrInvalid).Field, c.field)
 		}
 		_, err := tpu.Create(w.ctx, w.c, tpu.CreateArgs{Node: node})
-		equal(w, "field", w.is(err, capq.ErrInvalid).Field, "Name")
+		equal(w, "field", w.as(err, capq.ErrInvalid).Field, "Name")
 		equal(w, "calls", len(w.Calls()), 0)
 	})
 }

@@ -21,7 +21,7 @@ func TestBadInputNamesTheFieldAndSendsNothing(t *testing.T) {
 		refused := func(r anykind.Request, mentions ...string) {
 			w.Helper()
 			_, err := w.k.Create(w.ctx, w.c, r)
-			equal(w, "has a field", w.is(err, capq.ErrInvalid).Field != "", true)
+			equal(w, "has a field", w.as(err, capq.ErrInvalid).Field != "", true)
 			w.mentions(err, mentions...)
 			between(w, "length of the message", len(err.Error()), 1, 1000)
 		}
@@ -46,10 +46,10 @@ func TestBadInputNamesTheFieldAndSendsNothing(t *testing.T) {
 			refused(anykind.Request{Name: "123", Anonymous: true}, "Name")
 		}
 		_, err := w.k.Ensure(w.ctx, w.c, anykind.Request{})
-		equal(w, "field", w.is(err, capq.ErrInvalid).Field, "Name")
+		equal(w, "field", w.as(err, capq.ErrInvalid).Field, "Name")
 		_, err = w.k.Wait(w.ctx, w.c, anykind.Named(" "))
-		equal(w, "field", w.is(err, capq.ErrInvalid).Field, "Name")
-		equal(w, "field", w.is(w.k.Delete(w.ctx, w.c, anykind.Request{}), capq.ErrInvalid).Field, "Name")
+		equal(w, "field", w.as(err, capq.ErrInvalid).Field, "Name")
+		equal(w, "field", w.as(w.k.Delete(w.ctx, w.c, anykind.Request{}), capq.ErrInvalid).Field, "Name")
 		equal(w, "calls", len(w.Calls()), 0)
 	})
 }

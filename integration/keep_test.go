@@ -68,7 +68,8 @@ func TestKeepStops(t *testing.T) {
 			w.SetCapacity("", capacity)
 			w.after(time.Hour, func() error { return stop(w, cancel) })
 			var last error
-			for _, last = range leases {
+			for _, err := range leases {
+				last = err
 			}
 			if last == nil || w.ctx.Err() != nil {
 				w.Fatalf("the loop ended with %v", last)
@@ -96,7 +97,8 @@ func TestKeepReleasesWhenItsBodyPanicsOrCloses(t *testing.T) {
 	forAll(t, func(w *world) {
 		func() {
 			defer func() { equal(w, "panicked", recover() != nil, true) }()
-			for range w.keep(w.ctx) {
+			for _, err := range w.keep(w.ctx) {
+				w.ok(err)
 				panic("job failed")
 			}
 		}()

@@ -78,7 +78,8 @@ func TestListReadsEveryPage(t *testing.T) {
 		w.ok(err)
 		equal(w, "listed", len(listed), len(fleet))
 		equal(w, "pages", len(w.calls("GET", collection)), 2)
-		for range w.k.List(w.ctx, w.c, job) {
+		for _, err := range w.k.List(w.ctx, w.c, job) {
+			w.ok(err)
 			break
 		}
 		equal(w, "pages after a break", len(w.calls("GET", collection)), 3)

@@ -171,7 +171,7 @@ func TestTheEnvironment(t *testing.T) {
 	g := newCloud(t)
 	t.Setenv("CAPQ_EMULATOR_HOST", strings.TrimPrefix(g.url, "http://"))
 	_, err := anykind.TPU.Get(g.ctx, g.connect(capq.Config{}), job)
-	equal(g.world, "field", g.is(err, capq.ErrInvalid).Field, "Project")
+	equal(g.world, "field", g.as(err, capq.ErrInvalid).Field, "Project")
 
 	t.Setenv("CLOUDSDK_CORE_PROJECT", "last")
 	t.Setenv("GOOGLE_CLOUD_PROJECT", " first ")
@@ -186,6 +186,6 @@ func TestBadConfig(t *testing.T) {
 		"Project": {Project: "a b"}, "Zone": {Zone: "us-east1"}, "RetryFor": {RetryFor: 60}, "MaxPollRate": {MaxPollRate: -1}, "CleanupTimeout": {CleanupTimeout: -1},
 	} {
 		_, err := capq.NewClient(t.Context(), cfg, w.Options()...)
-		equal(w, "field", w.is(err, capq.ErrInvalid).Field, field)
+		equal(w, "field", w.as(err, capq.ErrInvalid).Field, field)
 	}
 }

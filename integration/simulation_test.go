@@ -245,8 +245,8 @@ func TestSimulationOfAcquire(t *testing.T) {
 				opts := acquire.Options{Stagger: pick(r, 0, 30*time.Second), MaxInFlight: r.IntN(3), CandidateTimeout: pick(r, 0, 2*time.Minute)}
 				ctx, cancel := s.impatient(r)
 				if r.IntN(3) == 0 {
-					for range acquire.Keep(ctx, opts, candidates...) {
-						if r.IntN(3) == 0 {
+					for _, err := range acquire.Keep(ctx, opts, candidates...) {
+						if err != nil || r.IntN(3) == 0 {
 							break
 						}
 					}

@@ -102,7 +102,7 @@ func TestNoSecretReachesALogSpanOrError(t *testing.T) {
 			f.Method = "POST"
 			w.Inject(f)
 			_, err := w.k.Create(w.ctx, w.c, r)
-			errs = append(errs, w.is(err))
+			errs = append(errs, w.as(err))
 			w.ClearFaults()
 		}
 		w.create(r)
@@ -112,7 +112,7 @@ func TestNoSecretReachesALogSpanOrError(t *testing.T) {
 
 		text := o.log.String()
 		for _, err := range append(errs, err) {
-			text += fmt.Sprintf("%+v %+v\n", err, w.is(err).Details)
+			text += fmt.Sprintf("%+v %+v\n", err, w.as(err).Details)
 		}
 		for _, s := range o.spans.Ended() {
 			text += fmt.Sprintln(s.Name(), s.Attributes(), s.Events(), s.Status())

@@ -32,7 +32,7 @@ func TestWaitSaysWhatItLastKnew(t *testing.T) {
 		w.create(job)
 		w.after(time.Minute, func() error { w.Inject(capqtest.Fault{}); return nil })
 		_, err := w.k.Wait(w.within(time.Hour), w.c, job)
-		equal(w, "last state", w.is(err, context.DeadlineExceeded).Last.State, w.k.Queued)
+		equal(w, "last state", w.as(err, context.DeadlineExceeded).Last.State, w.k.Queued)
 		w.mentions(err, w.k.Queued, "503")
 		w.isNot(err, capq.ErrUnfulfilled, capq.ErrStockout)
 		w.has(1, 0)
@@ -62,9 +62,10 @@ func TestWaitGivesTheCauseOfAFailure(t *testing.T) {
 			_, err := w.k.Wait(w.ctx, w.c, r)
 			w.is(err, capq.ErrUnfulfilled)
 			w.mentions(err, "FAILED", why.Message)
-			if name == "stockout" {
+			switch name {
+			case "stockout":
 				w.is(err, capq.ErrStockout)
-			} else if name == "mute" {
+			case "mute":
 				w.mentions(err, "gave no reason")
 			}
 		}

@@ -131,8 +131,14 @@ func (w *world) ok(err error) {
 	}
 }
 
-// is requires err to match every class, and returns it as an Error.
-func (w *world) is(err error, classes ...error) *capq.Error {
+// is requires err to be an Error that matches every class.
+func (w *world) is(err error, classes ...error) {
+	w.Helper()
+	_ = w.as(err, classes...)
+}
+
+// as checks the same, and returns the Error.
+func (w *world) as(err error, classes ...error) *capq.Error {
 	w.Helper()
 	for _, class := range classes {
 		if !errors.Is(err, class) {

@@ -144,7 +144,7 @@ func (cr *creation[T]) settle(ctx context.Context) (*T, error) {
 			// Creation can still fail, and a dead request's operation may say why.
 			if info.Status.Phase != capq.PhaseCreating && (!info.over() || pollErr != nil) {
 				cr.adopted = true
-				return v, nil
+				return v, nil //nolint:nilerr // the resource has answered in place of its operation
 			}
 			heard = time.Now()
 		}

@@ -85,7 +85,7 @@ type watcher[T any] struct {
 
 // watch subscribes to the request with the given ID or, if that is empty, to the one that has the name now.
 func (x *call[T]) watch(interest lro.Interest, id string) *watcher[T] {
-	feeds, _ := x.feeds.Get(x.c, x.newFeeds) // newFeeds cannot fail
+	feeds, _ := x.feeds.Get(x.c, func(c *core.Client) (*lro.Feeds[names.Ref, *T], error) { return x.newFeeds(c), nil })
 	return &watcher[T]{feeds.Subscribe(x.ref.Parent(), x.ref.Name, interest), x, time.Now(), id, id != ""}
 }
 
@@ -141,7 +141,7 @@ func (x *call[T]) awaitChange(ctx context.Context, info Info) error {
 	}
 }
 
-func (k *Kind[T]) newFeeds(c *core.Client) (*lro.Feeds[names.Ref, *T], error) {
+func (k *Kind[T]) newFeeds(c *core.Client) *lro.Feeds[names.Ref, *T] {
 	return lro.NewFeeds(c.Poller(), lro.Source[names.Ref, *T]{
 		Get: func(ctx context.Context, parent names.Ref, name string) (*T, error) {
 			return k.read(ctx, c, parent.Named(name))
@@ -151,7 +151,7 @@ func (k *Kind[T]) newFeeds(c *core.Client) (*lro.Feeds[names.Ref, *T], error) {
 		},
 		Mark:  k.mark,
 		Clone: k.Clone,
-	}), nil
+	})
 }
 
 func (k *Kind[T]) mark(v *T) lro.Mark {

@@ -1,0 +1,86 @@
+// Package capq gets scarce GPU and TPU capacity from Google Cloud's queues
+// without losing a request, burning API quota or leaving machines billing.
+//
+// It has been tested only against its own emulator, never against Google Cloud.
+//
+// # Choose a kind
+//
+// There is a package for each queue, and all three have the same verbs:
+//
+//   - [github.com/capq-go/capq/resizerequest]: VMs in a managed instance group.
+//   - [github.com/capq-go/capq/queuedresource]: VMs with no group, on Compute's alpha API.
+//   - [github.com/capq-go/capq/tpu]: TPU slices.
+//
+// If you want machines from wherever they come first, and no part in the
+// cleanup, go to [github.com/capq-go/capq/acquire].
+//
+// # Make a client
+//
+// Make one [Client] for the whole program.
+//
+//	c, err := capq.NewClient(ctx, capq.Config{Project: "my-project", Zone: "us-east5-b"})
+//	...
+//	defer c.Close()
+//
+// # Queue a request
+//
+// Create returns once the service has accepted the request, which is long
+// before there are machines. It takes effect once, however often it is retried.
+//
+//	qr, err := tpu.Create(ctx, c, tpu.CreateArgs{Name: "job", AcceleratorType: "v6e-8"})
+//
+// A program that may be restarted, or run as several replicas, calls Ensure with
+// the same arguments. The name is the whole handle, and capq stores nothing.
+//
+// # Wait for it
+//
+// Wait outlasts outages and has no timeout but its context's. Watch yields each
+// change instead, and its [Status] says why the request still waits. All of a
+// client's waiters share their reads, so start as many as you like.
+//
+//	qr, err = tpu.Wait(ctx, c, qr.Ref)
+//	...
+//	workers, err := tpu.Machines(ctx, c, qr.Ref)
+//
+// Giving up on a wait does not withdraw the request, which may still be granted
+// and bill. Delete it.
+//
+// # Give it back
+//
+// Delete works from any state, and returns when the request is gone. It neither
+// destroys nor abandons machines unless told to: for a fulfilled request it
+// returns [ErrFulfilled], until given [DestroyMachines] or [KeepMachines]. Give
+// it a context that has not ended:
+//
+//	cleanup, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Hour)
+//	defer cancel()
+//	err = tpu.Delete(cleanup, c, qr.Ref, capq.DestroyMachines())
+//
+// Dead requests hold their names and, for TPUs, quota. Sweep deletes them.
+//
+// # Use futures
+//
+// Create, Get, Wait and Delete each have a twin that starts the work and
+// returns a future of package [github.com/capq-go/capq/output].
+//
+//	created := tpu.CreateOutput(ctx, c, args)
+//	qr, err := tpu.WaitOutput(ctx, c, tpu.RefOf(ctx, created)).Await(ctx)
+//
+// # Handle errors
+//
+// Test the class with [errors.Is], as for [ErrStockout] or [ErrQuota], and get
+// the details with [errors.As] and [*Error]. What can be retried has been. After
+// [ErrOutcomeUnknown] the request may exist: call Ensure or Delete.
+//
+// # Observe
+//
+// [Config] takes a [log/slog.Logger] and OpenTelemetry providers. No token,
+// metadata value or startup script is ever logged or traced.
+//
+// # Test
+//
+// Package [github.com/capq-go/capq/capqtest] emulates all three queues, with
+// stockouts, preemptions and faults on demand.
+//
+//	c, err := capq.NewClient(ctx, capq.Config{Project: "p"}, capqtest.New().Options()...)
+package capq
