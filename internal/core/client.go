@@ -5,6 +5,7 @@ package core
 import (
 	"context"
 	"errors"
+	"sync"
 	"time"
 
 	"github.com/capq-go/capq/internal/lro"
@@ -29,6 +30,7 @@ type Settings struct {
 type Client struct {
 	settings Settings
 	poller   *lro.Poller
+	slots    sync.Map // from *Slot[T] to T
 
 	// open ends when Close is called, and alive when it is done with cleanups.
 	open, alive   context.Context
@@ -90,5 +92,5 @@ func (c *Client) Close() error {
 	c.tasks.wait(nil, false)
 	c.poller.Drain()
 	c.settings.closeIdle()
-	return c.tasks.finish()
+	return c.tasks.failures()
 }

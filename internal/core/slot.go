@@ -2,42 +2,24 @@ package core
 
 import "sync"
 
-// Slot holds one value per open client, such as a generated Google client.
-//
-// The values live here, typed, and not in the Client: an interface that held
-// Compute alpha's Service would make the linker keep all of that API.
+// Slot gives each client one value of a type that core cannot name, such as a generated Google client.
 type Slot[T any] struct {
-	mu     sync.RWMutex
-	values map[*Client]T
+	building sync.Mutex
 }
 
 // Get returns the value for c, which build makes on first use.
 func (s *Slot[T]) Get(c *Client, build func(*Client) (T, error)) (T, error) {
-	s.mu.RLock()
-	v, ok := s.values[c]
-	s.mu.RUnlock()
-	if ok {
-		return v, nil
+	if v, ok := c.slots.Load(s); ok {
+		return v.(T), nil
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if v, ok := s.values[c]; ok {
-		return v, nil
+	s.building.Lock()
+	defer s.building.Unlock()
+	if v, ok := c.slots.Load(s); ok {
+		return v.(T), nil
 	}
 	v, err := build(c)
-	c.tasks.mu.Lock()
-	defer c.tasks.mu.Unlock()
-	if err != nil || c.alive.Err() != nil {
-		return v, err
+	if err == nil {
+		c.slots.Store(s, v)
 	}
-	if s.values == nil {
-		s.values = map[*Client]T{}
-	}
-	s.values[c] = v
-	c.tasks.onClose = append(c.tasks.onClose, func() {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		delete(s.values, c)
-	})
-	return v, nil
+	return v, err
 }

@@ -35,7 +35,6 @@ type tasks struct {
 	running map[*Cleanup]string // to the resource
 	failed  map[string]error    // by resource
 	changed chan struct{}       // closed and dropped when a hold or cleanup ends
-	onClose []func()
 }
 
 // Hold keeps Close waiting for a caller that has yet to start its cleanups.
@@ -122,18 +121,12 @@ func (ts *tasks) wait(timeout <-chan time.Time, holds bool) {
 	}
 }
 
-// finish runs the hooks and returns the errors of failed cleanups.
-func (ts *tasks) finish() error {
+func (ts *tasks) failures() error {
 	ts.mu.Lock()
-	hooks := ts.onClose
-	ts.onClose = nil
+	defer ts.mu.Unlock()
 	var errs []error
 	for _, resource := range slices.Sorted(maps.Keys(ts.failed)) {
 		errs = append(errs, ts.failed[resource])
-	}
-	ts.mu.Unlock()
-	for _, hook := range hooks {
-		hook()
 	}
 	return errors.Join(errs...)
 }

@@ -6,6 +6,7 @@ import (
 	"context"
 	"maps"
 	"time"
+	"unsafe"
 
 	compute "google.golang.org/api/compute/v0.alpha"
 
@@ -15,15 +16,17 @@ import (
 	"github.com/capq-go/capq/internal/lifecycle"
 )
 
-var services core.Slot[*compute.Service]
+// The pointers are untyped because a *compute.Service in an interface, or as a
+// type argument, makes the linker keep all of the API: 13 MB more in every program.
+var services core.Slot[unsafe.Pointer]
 
-// Service returns c's client for Compute alpha. It must never be put in an
-// interface, which would nearly double the size of a program.
+// Service returns c's client for Compute alpha.
 func Service(c *core.Client) (*compute.Service, error) {
-	return services.Get(c, func(c *core.Client) (*compute.Service, error) {
-		s := c.Settings()
-		return compute.NewService(context.Background(), s.Options(s.ComputeRoot+"/compute/alpha/")...)
+	p, err := services.Get(c, func(c *core.Client) (unsafe.Pointer, error) {
+		s, err := compute.NewService(context.Background(), c.Settings().Options(c.Settings().ComputeRoot+"/compute/alpha/")...)
+		return unsafe.Pointer(s), err
 	})
+	return (*compute.Service)(p), err
 }
 
 // Details converts a list of errors. Alpha has a type of the same shape for each place that has one.
