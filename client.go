@@ -3,7 +3,6 @@ package capq
 import (
 	"cmp"
 	"context"
-	"errors"
 	"log/slog"
 	"os"
 	"strings"
@@ -66,11 +65,7 @@ type Client core.Client
 func NewClient(ctx context.Context, cfg Config, opts ...option.ClientOption) (*Client, error) {
 	c, err := newClient(ctx, cfg, opts)
 	if err != nil {
-		e := &Error{Verb: "NewClient", Message: err.Error(), Err: err}
-		if bad, ok := errors.AsType[*names.FieldError](err); ok {
-			e.Field = bad.Field
-		}
-		return nil, e
+		return nil, &Error{Verb: "NewClient", Field: names.FieldOf(err), Message: err.Error(), Err: err}
 	}
 	return (*Client)(c), nil
 }

@@ -58,6 +58,7 @@ func judge(err error) *lro.Failure {
 	}
 	op, ok := errors.AsType[*net.OpError](err)
 	f.Transient, f.Uncertain = true, !ok || op.Op != "dial"
+	f.Adrift = f.Uncertain
 	return f
 }
 
@@ -97,6 +98,7 @@ func judgeReply(reply *googleapi.Error, cause error) *lro.Failure {
 	default:
 		f.Transient = slices.ContainsFunc(e.Details, func(d Detail) bool { return slices.Contains(busyCodes, fold(d.Code)) })
 	}
+	f.Adrift = f.Uncertain && (len(e.Details) == 0 || (reply.Code != http.StatusInternalServerError && reply.Code != http.StatusServiceUnavailable))
 	return f
 }
 

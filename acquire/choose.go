@@ -10,6 +10,7 @@ import (
 
 	"github.com/capq-go/capq"
 	"github.com/capq-go/capq/internal/lifecycle"
+	"github.com/capq-go/capq/internal/lro"
 )
 
 // sharedHold is how long a call that may have replicas watches a winner before it takes it.
@@ -19,7 +20,7 @@ const sharedHold = 2 * lifecycle.RacePace
 func (r *race) best() (best *entry) {
 	for _, e := range r.entries {
 		if e.racing() && !e.readyAt.IsZero() &&
-			(best == nil || cmp.Or(e.standing.Created.Compare(best.standing.Created), strings.Compare(e.Resource(), best.Resource())) < 0) {
+			(best == nil || cmp.Or(e.stalls-best.stalls, e.standing.Created.Compare(best.standing.Created), strings.Compare(e.Resource(), best.Resource())) < 0) {
 			best = e
 		}
 	}
@@ -45,6 +46,9 @@ func (r *race) confirm() []capq.Machine {
 	machines, err := best.Machines(r.ctx)
 	switch {
 	case r.ctx.Err() != nil:
+	case lro.Transient(err):
+		// An outage is no reason to give up a grant, but another may go first.
+		best.stalls, best.readyAt = best.stalls+1, time.Now().Add(shortWait)
 	case err != nil:
 		best.fail(err)
 	default:

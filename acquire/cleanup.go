@@ -6,33 +6,24 @@ import (
 	"time"
 
 	"github.com/capq-go/capq"
+	"github.com/capq-go/capq/internal/lifecycle"
+	"github.com/capq-go/capq/internal/lro"
 )
 
 func (e *entry) withdraw(ctx context.Context) error {
 	<-e.finished
 	defer e.post(func() { e.vacateBy = time.Time{} })
-	standing := e.Standing()
-	won := func() bool {
-		select {
-		case <-e.decided:
-			return e.winner != nil
-		default:
-			return false
-		}
+	if err := e.findAtLast(ctx); err != nil {
+		return err
 	}
-	destroy := !standing.Attached || (won() && (e == e.winner || !standing.Running))
+	standing := e.Standing()
+	destroy := e.mayDestroy(standing)
 	err := e.Withdraw(ctx, destroy)
 	if destroy || !errors.Is(err, capq.ErrFulfilled) {
 		return err
 	}
-	if !standing.Running {
-		// It may be a replica's winner, unless this call gets one of its own.
-		if <-e.decided; won() {
-			return e.Withdraw(ctx, true)
-		}
-	}
 	err = &capq.Error{Verb: "acquire.First", Resource: e.Resource(), Err: capq.ErrFulfilled,
-		Message: "its machines still run, as another call made the request; if nothing uses them, Delete it with capq.DestroyMachines()"}
+		Message: "its machines still run, as another call may be using them; if nothing uses them, Delete it with capq.DestroyMachines()"}
 	e.settings().Log.WarnContext(ctx, "capq: spared running machines", "resource", e.Resource())
 	e.mu.Lock()
 	defer e.mu.Unlock()
@@ -40,6 +31,39 @@ func (e *entry) withdraw(ctx context.Context) error {
 		return nil // they were never this call's to clean up
 	}
 	return err
+}
+
+// mayDestroy reports whether no other call can be using the candidate's machines.
+func (e *entry) mayDestroy(standing lifecycle.Standing) bool {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	switch {
+	case e == e.winner:
+		return true
+	case standing.Running:
+		return false
+	case e.winner != nil && e.err == nil:
+		return true // it was beaten, by a rule that every replica follows
+	}
+	return !standing.Attached && !e.contested
+}
+
+// findAtLast looks for a request from an earlier call, if an outage has kept the race from doing so.
+func (e *entry) findAtLast(ctx context.Context) error {
+	var backoff lro.Backoff
+	for e.blind {
+		_, err := e.Find(ctx)
+		if e.blind = lro.Transient(err) || ctx.Err() != nil; !e.blind {
+			break
+		}
+		select {
+		case <-e.decided:
+			return &capq.Error{Verb: "acquire.First", Resource: e.Resource(), Err: errors.Join(capq.ErrOutcomeUnknown, err),
+				Message: "it could not be read, so a request from an earlier call may remain"}
+		case <-time.After(backoff.Next(err)):
+		}
+	}
+	return nil
 }
 
 // clean starts the cleanup, unless it is under way or has succeeded. For the winner, that is its release.

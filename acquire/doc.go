@@ -20,15 +20,16 @@
 //
 // # Replicas
 //
-// Calls that race the same named candidates end with the same winner, by this rule:
+// Calls of First that race the same named candidates end with the same winner, by this rule:
 //
 //   - Of the requests that are fulfilled, the oldest wins.
 //   - A call that created all of its requests takes the winner at once. A call
 //     that attached to any takes it only once it has stayed fulfilled, with all
 //     its machines up, for 20 seconds. That is twice the time between polls, so
 //     by then a call that chose otherwise has begun to destroy it.
-//   - A call that has no winner never destroys the machines of a request that it
-//     attached to.
+//   - A call destroys the machines of a request that it attached to, or was
+//     watching for those 20 seconds, only if that request lost to its winner.
+//     If the call gave up, or the candidate timed out, they are [Spared].
 //
 // The services have no lock to build on, so the rule rests on time: it can fail
 // if one replica is cut off from Google for those 20 seconds while two

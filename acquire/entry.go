@@ -2,11 +2,13 @@ package acquire
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/capq-go/capq"
 	"github.com/capq-go/capq/internal/core"
 	"github.com/capq-go/capq/internal/lifecycle"
+	"github.com/capq-go/capq/internal/lro"
 )
 
 // An entry is one candidate in a race. A goroutine of its own does its calls,
@@ -18,6 +20,7 @@ type entry struct {
 	start    chan struct{} // closed to have it queued
 	finished chan struct{} // closed when its goroutine has ended
 	stop     context.CancelFunc
+	blind    bool // it could not be read; this belongs to its goroutine, and then to its cleanup
 
 	// These belong to the race's goroutine, which holds mu to write those that outcome reads.
 	surveyed, queued, out        bool
@@ -25,6 +28,8 @@ type entry struct {
 	standing                     lifecycle.Standing
 	status                       capq.Status
 	err                          error
+	contested                    bool // it was seen fulfilled in a race that has replicas
+	stalls                       int  // how often its machines could not be read
 	reported                     string
 
 	// These are guarded by mu.
@@ -60,6 +65,7 @@ func (e *entry) compete(ctx context.Context, earlier []*core.Cleanup) error {
 	survey, cancel := e.Client().Detach(ctx)
 	found, err := e.Find(survey)
 	if cancel(); err != nil {
+		e.blind = lro.Transient(err)
 		return err
 	}
 	if !found {
@@ -130,6 +136,7 @@ func (e *entry) retire(err error) {
 	e.stop()
 	e.mu.Lock()
 	e.out, e.surveyed, e.err = true, true, err
+	e.contested = !e.readyAt.IsZero() && slices.ContainsFunc(e.entries, func(o *entry) bool { return o.standing.Attached })
 	e.mu.Unlock()
 	if e != e.winner {
 		e.clean(e.ctx)

@@ -3,7 +3,6 @@ package acquire
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"time"
 
@@ -84,9 +83,5 @@ func tickets(opts Options, candidates []capq.Candidate) ([]lifecycle.Ticket, err
 }
 
 func refusal(err error) error {
-	e := &capq.Error{Verb: "acquire.First", Message: err.Error(), Err: err}
-	if bad, ok := errors.AsType[*names.FieldError](err); ok {
-		e.Field = bad.Field
-	}
-	return e
+	return &capq.Error{Verb: "acquire.First", Field: names.FieldOf(err), Message: err.Error(), Err: err}
 }

@@ -30,6 +30,9 @@ const (
 // ends, when a person deletes or cancels a request, or when trying again cannot
 // help. However the loop ends, the lease is released first, for up to the
 // client's CleanupTimeout; the client's Close reports anything that is left.
+//
+// Run one Keep for a set of names. A second would take the first's cleanup for a
+// person's, and stop.
 func Keep(ctx context.Context, opts Options, candidates ...capq.Candidate) iter.Seq2[*Lease, error] {
 	return func(yield func(*Lease, error) bool) {
 		k := keeper{yield: yield}
@@ -147,7 +150,7 @@ func expired(l *Lease) bool {
 func worthRepeating(failed *Error) bool {
 	hopeful := false
 	for _, o := range failed.Outcomes {
-		if o.Fate == Spared || o.Fate == Left || (o.Status.State != "" && byPerson(o.Err)) {
+		if o.Fate == Spared || (o.Fate == Left && !errors.Is(o.CleanupErr, capq.ErrOutcomeUnknown)) || (o.Status.State != "" && byPerson(o.Err)) {
 			return false
 		}
 		hopeless := !errors.Is(o.Err, capq.ErrUnfulfilled) && slices.ContainsFunc(

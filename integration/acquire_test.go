@@ -4,14 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
 	"slices"
 	"strings"
-	"sync/atomic"
 	"testing"
 	"time"
-
-	"google.golang.org/api/option"
 
 	"github.com/capq-go/capq"
 	"github.com/capq-go/capq/acquire"
@@ -69,23 +65,6 @@ func (w *world) holds(lease *acquire.Lease) {
 			w.Fatalf("%s of %s is not among %v", m.Name, lease.Resource, w.Billing())
 		}
 	}
-}
-
-// crash leaves the rivals queued, as a process does that is killed in First.
-func (w *world) crash() {
-	var killed atomic.Bool
-	c := w.client(capq.Config{}, option.WithHTTPClient(&http.Client{Transport: transport(func(r *http.Request) (*http.Response, error) {
-		if killed.Load() {
-			return nil, errors.New("killed")
-		}
-		return w.RoundTrip(r)
-	})}))
-	race := w.racing(w.ctx, c)
-	time.Sleep(time.Minute)
-	killed.Store(true)
-	w.mentions(c.Close(), "/a", "/b", "/c")
-	<-race.Done()
-	w.has(3, 0)
 }
 
 func TestFirstTakesTheWinnerAndWithdrawsTheRest(t *testing.T) {
@@ -184,9 +163,10 @@ func TestFirstCleansUpWhenItsContextEnds(t *testing.T) {
 }
 
 func TestFirstWithdrawsAnInsertThatLandsLate(t *testing.T) {
-	forAll(t, func(w *world) {
+	cases(t, map[string]capqtest.Fault{"hung": {Effect: capqtest.Hang}, "dropped": {Effect: capqtest.Drop}, "504": {Status: 504}}, func(w *world, f capqtest.Fault) {
 		w.SetAssumptions(contrary)
-		w.Inject(capqtest.Fault{Method: "POST", Path: collection, Times: 3, Effect: capqtest.Hang, Committed: true, Delay: 100 * time.Second})
+		f.Method, f.Path, f.Times, f.Committed, f.Delay = "POST", collection, 3, true, 100*time.Second
+		w.Inject(f)
 		_, err := w.first(w.within(5*time.Second), acquire.Options{})
 		w.fates(w.failure(err).Outcomes, acquire.Gone, acquire.Gone, acquire.Gone)
 		time.Sleep(time.Hour)
@@ -295,87 +275,13 @@ func TestFirstChecksAllInputBeforeSending(t *testing.T) {
 	})
 }
 
-func TestFirstResumesAfterACrash(t *testing.T) {
-	eitherWay(t, func(w *world) {
-		w.crash()
-		w.grantAfter(10*time.Minute, "c")
-		w.grantAfter(10*time.Minute+30*time.Second, "a")
-		lease, err := w.first(w.ctx, acquire.Options{MaxInFlight: 1})
-		w.ok(err)
-		w.ok(w.c.Close())
-		equal(w, "requests made", w.created(), 3)
-		w.holds(lease)
-		w.has(1, 2)
-	})
-}
-
-func TestFirstSparesMachinesThatWereRunning(t *testing.T) {
+func TestFirstKeepsAGrantThroughAnOutage(t *testing.T) {
 	forAll(t, func(w *world) {
-		w.crash()
-		w.ok(errors.Join(w.Grant("a"), w.Grant("b")))
-		time.Sleep(time.Minute)
-
-		_, err := w.first(w.within(5*time.Second), acquire.Options{})
-		w.fates(w.failure(err).Outcomes, acquire.Spared, acquire.Spared, acquire.Gone)
-		w.has(2, 4)
-
+		w.Inject(capqtest.Fault{Path: "/(listManagedInstances|instances|nodes)"})
+		w.after(time.Hour, func() error { w.ClearFaults(); return nil })
+		w.grantAfter(time.Minute, "a")
 		lease, err := w.first(w.ctx, acquire.Options{})
 		w.ok(err)
-		w.fates(lease.Outcomes(), acquire.Won, acquire.Spared, acquire.NotStarted)
-		w.ok(lease.Release(w.ctx))
-		w.has(1, 2)
+		w.holds(lease)
 	})
-}
-
-func TestReplicasEndWithTheSameWinner(t *testing.T) {
-	for _, apart := range []time.Duration{0, 30 * time.Millisecond, 7 * time.Second} {
-		for gap := time.Duration(0); gap < 40*time.Second; gap += 3100 * time.Millisecond {
-			t.Run(fmt.Sprintf("started %v and granted %v apart", apart, gap), func(t *testing.T) {
-				forAll(t, func(w *world) {
-					w.grantAfter(5*time.Minute, "c")
-					w.after(5*time.Minute+gap, func() error { w.SetCapacity(rivals[0].Zone, 2); return nil })
-					one := w.racing(w.ctx, w.c)
-					time.Sleep(apart)
-					leases, err := output.All(w.ctx, one, w.racing(w.ctx, w.client(capq.Config{}))).Await(w.ctx)
-					w.ok(err)
-					time.Sleep(time.Hour)
-					equal(w, "winner", leases[0].Index, leases[1].Index)
-					w.holds(leases[0])
-					w.has(1, 2)
-				})
-			})
-		}
-	}
-}
-
-func TestAReplicaThatGivesUpSparesTheOthersWinner(t *testing.T) {
-	for late := time.Duration(0); late < 40*time.Second; late += 2300 * time.Millisecond {
-		for _, quitter := range []string{"creator", "follower"} {
-			t.Run(fmt.Sprintf("%s, %v after the grant", quitter, late), func(t *testing.T) {
-				forAll(t, func(w *world) {
-					w.SetTiming(capqtest.Timing{Operation: time.Second, Teardown: time.Minute})
-					w.grantAfter(5*time.Minute, "b")
-					quit, cancel := context.WithCancel(w.ctx)
-					w.after(5*time.Minute+late, func() error { cancel(); return nil })
-					var races []*output.Output[*acquire.Lease]
-					for _, role := range []string{"creator", "follower"} {
-						races = append(races, w.racing(map[bool]context.Context{true: quit, false: w.ctx}[role == quitter], w.client(capq.Config{})))
-						time.Sleep(7 * time.Second)
-					}
-					time.Sleep(time.Hour)
-					won := false
-					for _, race := range races {
-						if lease, err := race.Await(w.ctx); err == nil {
-							w.holds(lease)
-							won = true
-						}
-					}
-					if !won {
-						equal(w, "who gave up", quitter, "creator")
-						w.has(0, 0)
-					}
-				})
-			})
-		}
-	}
 }

@@ -162,3 +162,51 @@ func TestDeleteSparesANewRequestOfTheSameName(t *testing.T) {
 		w.has(1, 0)
 	})
 }
+
+func TestAGroupThatListsNoVMsIsNotBelieved(t *testing.T) {
+	forKinds(t, compute[:2], func(w *world) {
+		w.fulfil(job)
+		lag := capqtest.Fault{Path: "/listManagedInstances$", Times: 1, Status: 200, Body: "{}"}
+		w.Inject(lag)
+		v, err := w.k.Ensure(w.ctx, w.c, job)
+		w.ok(err)
+		equal(w, "state", v.State, w.k.Ready)
+		w.Inject(lag)
+		w.ok(w.k.Delete(w.ctx, w.c, job, capq.DestroyMachines()))
+		w.has(0, 0)
+	})
+}
+
+func TestDestroySaysSoWhenDeletingVMsHasNoEffect(t *testing.T) {
+	forKinds(t, compute[:2], func(w *world) {
+		w.fulfil(job)
+		w.Inject(capqtest.Fault{Path: "/deleteInstances$", Status: 200, Body: `{"name":"op","status":"DONE"}`})
+		err := w.k.Delete(w.ctx, w.c, job, capq.DestroyMachines())
+		w.is(err, capq.ErrMachinesUnknown)
+		w.mentions(err, "job-vm0")
+		w.has(1, 1)
+	})
+}
+
+func TestDestroySparesTheVMsOfALaterRequestWithTheSameNames(t *testing.T) {
+	forKinds(t, compute, func(w *world) {
+		monday, tuesday := anykind.Request{Name: "monday", VMs: "worker", RunFor: time.Hour}, anykind.Request{Name: "tuesday", VMs: "worker"}
+		w.fulfil(monday)
+		time.Sleep(24 * time.Hour)
+		w.fulfil(tuesday)
+		w.ok(w.k.Delete(w.ctx, w.c, monday, capq.DestroyMachines()))
+		w.has(1, 1)
+		w.ok(w.k.Delete(w.ctx, w.c, tuesday, capq.DestroyMachines()))
+		w.has(0, 0)
+	})
+}
+
+func TestDeleteOfAnUnknownFinalStateNeedsKeepMachines(t *testing.T) {
+	forKinds(t, compute, func(w *world) {
+		w.fulfil(job)
+		w.ok(w.ShowState("job", "PARTLY_SUCCEEDED"))
+		w.is(w.k.Delete(w.within(time.Hour), w.c, job), capq.ErrWrongState, context.DeadlineExceeded)
+		w.ok(w.k.Delete(w.ctx, w.c, job, capq.KeepMachines()))
+		w.has(0, 1)
+	})
+}

@@ -10,6 +10,7 @@ import (
 	computeapi "google.golang.org/api/compute/v0.alpha"
 
 	"github.com/capq-go/capq"
+	"github.com/capq-go/capq/capqtest"
 	"github.com/capq-go/capq/output"
 	"github.com/capq-go/capq/queuedresource"
 	"github.com/capq-go/capq/resizerequest"
@@ -135,5 +136,23 @@ func TestComputeBadArguments(t *testing.T) {
 			equal(w, err.Error(), w.as(err, capq.ErrInvalid).Field, c.field)
 		}
 		equal(w, "calls", len(w.Calls()), 0)
+	})
+}
+
+func TestQueuedResourceInputOnlyFields(t *testing.T) {
+	inWorld(t, func(w *world) {
+		args := queuedresource.CreateArgs{Zone: "us-east5-a", Name: "job", Count: 1, InstanceTemplate: "a3", InstanceProperties: &computeapi.InstanceProperties{
+			Disks: []*computeapi.AttachedDisk{{Boot: true}}}}
+		_, err := queuedresource.Create(w.ctx, w.c, args)
+		w.ok(err)
+		// As if these had been sent too, and the service left them out of its reply.
+		args.InstanceProperties.ResourceManagerTags = map[string]string{"tagKeys/1": "tagValues/2"}
+		args.InstanceProperties.Disks[0].DiskEncryptionKey = &computeapi.CustomerEncryptionKey{RawKey: "hunter2-key"}
+		_, err = queuedresource.Ensure(w.ctx, w.c, args)
+		w.ok(err)
+
+		w.Inject(capqtest.Fault{Status: 400, Body: `{"error":{"code":400,"message":"Bad key hunter2-key"}}`})
+		_, err = queuedresource.Create(w.ctx, w.c, args)
+		w.mentions(err, "Bad key [redacted]")
 	})
 }

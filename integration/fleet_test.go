@@ -13,8 +13,6 @@ import (
 	"testing/synctest"
 	"time"
 
-	"google.golang.org/api/option"
-
 	"github.com/capq-go/capq"
 	"github.com/capq-go/capq/capqtest"
 	"github.com/capq-go/capq/internal/anykind"
@@ -48,13 +46,13 @@ func (w *world) reads(f func()) (gets, lists int) {
 func TestAFleetIsReadByList(t *testing.T) {
 	forAll(t, func(w *world) {
 		var size atomic.Int64
-		w.c = w.client(capq.Config{}, option.WithHTTPClient(&http.Client{Transport: transport(func(r *http.Request) (*http.Response, error) {
+		w.c = w.through(func(r *http.Request) (*http.Response, error) {
 			resp, err := w.RoundTrip(r)
 			if err == nil {
 				size.Store(resp.ContentLength)
 			}
 			return resp, err
-		})}))
+		})
 		all := w.waitingForAll(w.fleet(50))
 		gets, lists := w.reads(func() { time.Sleep(10 * time.Minute) })
 		between(w, "gets", gets, 0, 2)
@@ -82,7 +80,7 @@ func TestAFewWaitersAmongManyRequestsAreReadByGet(t *testing.T) {
 
 func TestAFleetIsReadByGetWhenListsFail(t *testing.T) {
 	cases(t, map[string]capqtest.Fault{
-		"forbidden": {Status: 403}, "mask refused": {Status: 400}, "down": {}, "hung": {Effect: capqtest.Hang},
+		"forbidden": {Status: 403}, "mask refused": {Status: 400}, "down": {}, "throttled": {Effect: capqtest.Throttle}, "hung": {Effect: capqtest.Hang},
 		"unreachable": {Effect: capqtest.Unreachable}, "empty": {Status: 200, Body: "{}"},
 	}, func(w *world, f capqtest.Fault) {
 		fleet := w.fleet(20)

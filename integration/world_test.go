@@ -68,15 +68,20 @@ type transport func(*http.Request) (*http.Response, error)
 
 func (f transport) RoundTrip(r *http.Request) (*http.Response, error) { return f(r) }
 
+// through returns a client whose calls go to f.
+func (w *world) through(f transport) *capq.Client {
+	return w.client(capq.Config{}, option.WithHTTPClient(&http.Client{Transport: f}))
+}
+
 // intercept gives the world a client that calls before ahead of each call that matches.
 func (w *world) intercept(method, path string, before func()) {
 	pattern := regexp.MustCompile(path)
-	w.c = w.client(capq.Config{}, option.WithHTTPClient(&http.Client{Transport: transport(func(r *http.Request) (*http.Response, error) {
+	w.c = w.through(func(r *http.Request) (*http.Response, error) {
 		if (method == "" || r.Method == method) && pattern.MatchString(r.URL.Path) {
 			before()
 		}
 		return w.RoundTrip(r)
-	})}))
+	})
 }
 
 func forKinds(t *testing.T, kinds []anykind.Kind, test func(*world)) {

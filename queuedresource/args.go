@@ -81,7 +81,7 @@ func (a CreateArgs) plan(d lifecycle.Draft) (plan lifecycle.Plan[QueuedResource]
 		return plan, err
 	}
 	return lifecycle.Plan[QueuedResource]{
-		Insert: insert(body), Sent: convert(d.Ref, body), Borrowed: vms.Borrowed(), Secrets: secrets(bulk),
+		Insert: insert(body), Sent: convert(d.Ref, body), Borrowed: vms.Borrowed(), Tagged: vms.Tagged(), Secrets: secrets(bulk),
 		Differs: func(v *QueuedResource) string {
 			got := v.BulkInsertInstanceResource
 			switch {
@@ -174,17 +174,4 @@ func (p QueuingPolicy) wire(limit time.Duration) (*compute.QueuingPolicy, error)
 
 func seconds(d time.Duration) *compute.Duration {
 	return &compute.Duration{Seconds: int64(d.Round(time.Second) / time.Second)}
-}
-
-// secrets returns the metadata values, among which are startup scripts.
-func secrets(bulk *compute.BulkInsertInstanceResource) (values []string) {
-	if bulk == nil || bulk.InstanceProperties == nil || bulk.InstanceProperties.Metadata == nil {
-		return nil
-	}
-	for _, item := range bulk.InstanceProperties.Metadata.Items {
-		if item != nil && item.Value != nil {
-			values = append(values, *item.Value)
-		}
-	}
-	return values
 }

@@ -86,7 +86,7 @@ func (a CreateArgs) plan(d lifecycle.Draft) (plan lifecycle.Plan[ResizeRequest],
 
 	sent := convert(d.Ref, body)
 	return lifecycle.Plan[ResizeRequest]{
-		Insert: insert(body), Sent: sent, Borrowed: vms.Borrowed(),
+		Insert: insert(body), Sent: sent, Borrowed: vms.Borrowed(), Tagged: vms.Tagged(),
 		Differs: func(v *ResizeRequest) string {
 			switch {
 			case v.ResizeBy != sent.ResizeBy:

@@ -5,9 +5,11 @@ import (
 	"context"
 	"path"
 	"slices"
+	"time"
 
 	compute "cloud.google.com/go/compute/apiv1"
 	"cloud.google.com/go/compute/apiv1/computepb"
+	"github.com/googleapis/gax-go/v2"
 
 	"github.com/capq-go/capq"
 	"github.com/capq-go/capq/internal/core"
@@ -20,39 +22,77 @@ import (
 // maxDeleteInstances is Google's limit for one call.
 const maxDeleteInstances = 1000
 
-// inspect asks the group, which knows the zone of each VM and which are still its own.
+// A regional group that lists none of a request's VMs is asked again after this long.
+const secondLookAfter = 15 * time.Second
+
+// inspect asks the group, which knows where its VMs are and which it is deleting.
+// As its list may lag, a VM that it lacks is gone only if a get says so.
 func inspect(ctx context.Context, c *core.Client, r names.Ref, members []string, addresses bool) ([]capq.Machine, error) {
 	g, err := connect(c)
 	if err != nil {
 		return nil, err
 	}
-	var machines []capq.Machine
-	err = lifecycle.Pages(ctx, c, func(ctx context.Context, token string) (lro.Page[*computepb.ManagedInstance], error) {
-		items, next, err := g.managed(ctx, r).InternalFetch(0, token)
-		return lro.Page[*computepb.ManagedInstance]{Items: items, Next: next}, err
-	}, func(vm *computepb.ManagedInstance) bool {
-		name := cmp.Or(vm.GetName(), names.Last(vm.GetInstance()))
-		if worker, ours := slices.BinarySearch(members, name); ours {
-			m := capq.Machine{Name: name, Zone: r.Zone, Worker: worker, State: vm.GetInstanceStatus(),
-				TerminationTime: lifecycle.Time(vm.GetScheduling().GetTerminationTimestamp())}
-			if link := vm.GetInstance(); link != "" {
-				m.Zone = names.Last(path.Dir(path.Dir(link)))
-			}
-			if action := vm.GetCurrentAction(); action == "DELETING" || action == "ABANDONING" || m.State == "" {
-				m.State = action
-			}
-			machines = append(machines, m)
+	listed, zone, err := g.inGroup(ctx, c, r, members)
+	if err == nil && zone == "" {
+		// With no zone there is nowhere to send a get.
+		if gax.Sleep(ctx, secondLookAfter) != nil {
+			return nil, lro.Interrupted(ctx, nil)
 		}
-		return true
-	})
-	slices.SortFunc(machines, func(a, b capq.Machine) int { return a.Worker - b.Worker })
-	if err == nil && addresses && len(machines) > 0 {
-		err = g.addAddresses(ctx, c, r.Project, machines)
+		listed, zone, err = g.inGroup(ctx, c, r, members)
 	}
+	if err != nil || zone == "" {
+		return nil, err
+	}
+	unsettled := slices.DeleteFunc(slices.Clone(members), func(name string) bool { return listed[name] != nil && !addresses })
+	found, err := g.finder(r.Project, zone).Find(ctx, c, unsettled)
 	if err != nil {
 		return nil, err
 	}
+	vms := map[string]*computepb.Instance{}
+	for _, vm := range found {
+		vms[vm.GetName()] = vm
+	}
+	var machines []capq.Machine
+	for worker, name := range members {
+		if listed[name] != nil || vms[name] != nil {
+			machines = append(machines, machine(capq.Machine{Name: name, Zone: zone, Worker: worker}, listed[name], vms[name]))
+		}
+	}
 	return machines, nil
+}
+
+// machine completes m from the group's entry and the VM, either of which may be nil.
+func machine(m capq.Machine, entry *computepb.ManagedInstance, vm *computepb.Instance) capq.Machine {
+	m.State = cmp.Or(entry.GetInstanceStatus(), vm.GetStatus())
+	if action := entry.GetCurrentAction(); action == "DELETING" || action == "ABANDONING" || m.State == "" {
+		m.State = action
+	}
+	m.TerminationTime = lifecycle.Time(cmp.Or(entry.GetScheduling().GetTerminationTimestamp(), vm.GetResourceStatus().GetScheduling().GetTerminationTimestamp()))
+	for _, nic := range vm.GetNetworkInterfaces() {
+		m.InternalIP = cmp.Or(m.InternalIP, nic.GetNetworkIP())
+		for _, access := range nic.GetAccessConfigs() {
+			m.ExternalIP = cmp.Or(m.ExternalIP, access.GetNatIP())
+		}
+	}
+	return m
+}
+
+// inGroup returns the group's entries for members, which are sorted, and their one zone if it is known.
+func (g *clients) inGroup(ctx context.Context, c *core.Client, r names.Ref, members []string) (listed map[string]*computepb.ManagedInstance, zone string, err error) {
+	listed, zone = map[string]*computepb.ManagedInstance{}, r.Zone
+	err = lifecycle.Pages(ctx, c, func(ctx context.Context, token string) (lro.Page[*computepb.ManagedInstance], error) {
+		items, next, err := g.managed(ctx, r).InternalFetch(0, token)
+		return lro.Page[*computepb.ManagedInstance]{Items: items, Next: next}, err
+	}, func(entry *computepb.ManagedInstance) bool {
+		name := cmp.Or(entry.GetName(), names.Last(entry.GetInstance()))
+		if _, ours := slices.BinarySearch(members, name); ours {
+			if listed[name] = entry; zone == "" && entry.GetInstance() != "" {
+				zone = names.Last(path.Dir(path.Dir(entry.GetInstance())))
+			}
+		}
+		return true
+	})
+	return listed, zone, err
 }
 
 func (g *clients) managed(ctx context.Context, r names.Ref) *compute.ManagedInstanceIterator {
@@ -64,13 +104,8 @@ func (g *clients) managed(ctx context.Context, r names.Ref) *compute.ManagedInst
 		Project: r.Project, Region: r.Region, InstanceGroupManager: r.Group})
 }
 
-// addAddresses reads the VMs themselves. Those of one request are all in one zone.
-func (g *clients) addAddresses(ctx context.Context, c *core.Client, project string, machines []capq.Machine) error {
-	zone := machines[0].Zone
-	if zone == "" {
-		return nil // a regional group has not placed them yet
-	}
-	vms, err := lifecycle.Finder[computepb.Instance]{
+func (g *clients) finder(project, zone string) lifecycle.Finder[computepb.Instance] {
+	return lifecycle.Finder[computepb.Instance]{
 		Name: (*computepb.Instance).GetName,
 		Get: func(ctx context.Context, name string) (*computepb.Instance, error) {
 			return g.instances.Get(masked(ctx, gce.InstanceFields), &computepb.GetInstanceRequest{Project: project, Zone: zone, Instance: name})
@@ -80,20 +115,7 @@ func (g *clients) addAddresses(ctx context.Context, c *core.Client, project stri
 			items, next, err := it.InternalFetch(0, token)
 			return lro.Page[*computepb.Instance]{Items: items, Next: next}, err
 		},
-	}.Find(ctx, c, lifecycle.Names(machines))
-	for i, vm := range vms {
-		m := &machines[i]
-		if m.TerminationTime.IsZero() {
-			m.TerminationTime = lifecycle.Time(vm.GetResourceStatus().GetScheduling().GetTerminationTimestamp())
-		}
-		for _, nic := range vm.GetNetworkInterfaces() {
-			m.InternalIP = cmp.Or(m.InternalIP, nic.GetNetworkIP())
-			for _, access := range nic.GetAccessConfigs() {
-				m.ExternalIP = cmp.Or(m.ExternalIP, access.GetNatIP())
-			}
-		}
 	}
-	return err
 }
 
 // destroy deletes VMs through their group, which would otherwise make them again.

@@ -23,8 +23,9 @@ const (
 // Request is the arguments, or the reference, of a request of any kind.
 type Request struct {
 	Project, Zone, Group, Name string
-	Size                       int  // default 1
-	Anonymous                  bool // Compute only: leave the names of the VMs to Google
+	Size                       int    // default 1
+	Anonymous                  bool   // Compute only: leave the names of the VMs to Google
+	VMs                        string // what the names of the VMs start with; default Name
 	RunFor                     time.Duration
 	Script                     string // not for resize requests, which have no metadata
 	RequestID                  string
@@ -40,7 +41,7 @@ func (r Request) region() string { return r.zone()[:max(strings.LastIndexByte(r.
 
 func (r Request) instances() (names []string) {
 	for i := range min(r.size(), 20_000) {
-		names = append(names, fmt.Sprintf("%s-vm%d", cmp.Or(strings.TrimSpace(r.Name[strings.LastIndexByte(r.Name, '/')+1:]), "some"), i))
+		names = append(names, fmt.Sprintf("%s-vm%d", cmp.Or(r.VMs, strings.TrimSpace(r.Name[strings.LastIndexByte(r.Name, '/')+1:]), "some"), i))
 	}
 	return names
 }

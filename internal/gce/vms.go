@@ -58,6 +58,9 @@ func MadeUp(stem, tag string, count int) VMs {
 // Borrowed reports whether the caller chose the names.
 func (v VMs) Borrowed() bool { return v.made == nil && v.Names != nil }
 
+// Tagged reports whether the names were made up.
+func (v VMs) Tagged() bool { return v.made != nil }
+
 // Match reports whether got are these names, or were made up in the same way.
 func (v VMs) Match(got []string) bool {
 	if v.made == nil {

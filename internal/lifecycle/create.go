@@ -26,8 +26,7 @@ const (
 	landsWithin = 15 * time.Second
 	// clockSkew is how far our clock may be ahead of Google's.
 	clockSkew = 5 * time.Minute
-	// TagLength is the length of Draft.Tag.
-	TagLength = 8
+	tagLength = 8
 )
 
 var errVanished = fmt.Errorf("%w: the service accepted the request but does not have it; "+
@@ -67,12 +66,12 @@ func (x *call[T]) draft(spec Spec[T], requestID string, d Draft) (*creation[T], 
 	sum := sha256.Sum256([]byte(id))
 	digest := hex.EncodeToString(sum[:])
 	if x.ref.Name == "" {
-		x.ref.Name = "capq-" + digest[TagLength:TagLength+12]
+		x.ref.Name = "capq-" + digest[tagLength:tagLength+12]
 	}
 	if _, err := x.Scheme.NewName("Name", x.ref.Name); err != nil {
 		return nil, err
 	}
-	d.Ref, d.Tag = x.ref, digest[:TagLength]
+	d.Ref, d.Tag = x.ref, digest[:tagLength]
 	plan, err := spec.Plan(d)
 	if err != nil {
 		return nil, err
@@ -117,9 +116,14 @@ func (cr *creation[T]) insert(ctx context.Context, c *core.Client, ref names.Ref
 
 // ours reports whether v can be the result of this insert.
 func (cr *creation[T]) ours(v *T) bool {
-	created := cr.Describe(v).Created
-	return cr.Differs(v) == "" && slices.Equal(cr.Members(v), cr.Members(cr.Sent)) &&
-		(created.IsZero() || created.After(cr.began.Add(-clockSkew)))
+	members, created := cr.Members(cr.Sent), cr.Describe(v).Created
+	switch {
+	case !slices.Equal(cr.Members(v), members):
+		return false
+	case cr.Tagged:
+		return true
+	}
+	return cr.Differs(v) == "" && (created.IsZero() || created.After(cr.began.Add(-clockSkew)))
 }
 
 // settle follows the operation. While that is slow or out of reach, the resource may answer instead.
@@ -216,7 +220,8 @@ func (cr *creation[T]) adopt(ctx context.Context, cause error) (*T, error) {
 		return nil, cause
 	case err == nil:
 		return nil, fmt.Errorf("%w by another request", capq.ErrAlreadyExists)
-	case lro.Transient(cause):
+	// An attempt that is still on its way may be allowed where its twin was not.
+	case lro.Transient(cause), Gone(err) && cr.doubt.Adrift && !errors.Is(cause, capq.ErrInvalid):
 		return nil, unknown(cause)
 	case Gone(err):
 		return nil, cause

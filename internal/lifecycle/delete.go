@@ -24,6 +24,7 @@ type removal[T any] struct {
 	only func(*T) bool
 	// members are machines known to be the request's, to destroy even if it has gone.
 	members []string
+	created time.Time
 
 	address   names.Ref // where changes are sent
 	pinned    bool
@@ -79,10 +80,14 @@ func (x *call[T]) remove(ctx context.Context, r removal[T]) error {
 			} else if Gone(trouble) {
 				r.address = x.ref // it is there, but not by its ID
 			}
-			r.id = info.ID
-			trouble = x.step(ctx, &r, v, info)
-			if errors.Is(trouble, capq.ErrFulfilled) {
-				return trouble
+			r.id, r.created = info.ID, info.Created
+			err = x.step(ctx, &r, v, info)
+			if errors.Is(err, capq.ErrFulfilled) {
+				return err
+			}
+			// An attempt that the context cut short says less than the one before.
+			if ctx.Err() == nil || moved || trouble == nil {
+				trouble = err
 			}
 		}
 		if !moved || lro.Transient(trouble) || ctx.Err() != nil {
@@ -118,15 +123,21 @@ func (x *call[T]) step(ctx context.Context, r *removal[T], v *T, info Info) erro
 	}
 	switch info.Status.Phase {
 	case capq.PhaseQueued, capq.PhaseUnknown:
-		if x.Revoke != nil {
-			return x.send(ctx, r, x.Revoke)
+		if x.Revoke == nil {
+			break
+		}
+		// A new state that cannot be cancelled may be final, but it may also have VMs.
+		if err := x.send(ctx, r, x.Revoke); info.Status.Phase != capq.PhaseUnknown || !r.keep || !errors.Is(err, capq.ErrWrongState) {
+			return err
 		}
 	case capq.PhaseReady:
 		if err := x.dispose(ctx, r, v); err != nil {
 			return err
 		}
 	case capq.PhaseEnded:
-		r.members = nil // it made no machines, so any with those names are not its own
+		if info.Status.State == "CANCELLED" {
+			r.members = nil // it made none, whereas a failure may have left some
+		}
 	case capq.PhaseProvisioning:
 		// Google does not say whether force works here, so ask once.
 		if r.destroy && x.Force != nil && !r.acted {
@@ -159,7 +170,7 @@ func (x *call[T]) dispose(ctx context.Context, r *removal[T], v *T) error {
 	if r.members == nil {
 		return fmt.Errorf("%w, but %w, as it does not list their names; nothing was changed", capq.ErrFulfilled, capq.ErrMachinesUnknown)
 	}
-	if err := x.destroy(ctx, r.members); err != nil {
+	if err := x.destroy(ctx, r.members, r.created); err != nil {
 		return err
 	}
 	r.members, r.keep = nil, true
@@ -204,7 +215,7 @@ func (x *call[T]) await(ctx context.Context, op *lro.Operation) {
 func (x *call[T]) removed(ctx context.Context, r *removal[T]) error {
 	if r.destroy && x.Force == nil && len(r.members) > 0 {
 		// A group that is not found took its VMs with it.
-		if err := x.destroy(ctx, r.members); err != nil && !Gone(err) {
+		if err := x.destroy(ctx, r.members, r.created); err != nil && !Gone(err) {
 			return fmt.Errorf("the request is gone, but not its VMs: %w", err)
 		}
 	}

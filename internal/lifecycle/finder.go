@@ -3,6 +3,8 @@ package lifecycle
 import (
 	"context"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/capq-go/capq/internal/core"
 	"github.com/capq-go/capq/internal/lro"
 )
@@ -40,21 +42,32 @@ func (f Finder[M]) Find(ctx context.Context, c *core.Client, members []string) (
 			return nil, err
 		}
 	}
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(parallelCalls)
 	for i, name := range members {
-		if found[i] != nil {
-			continue
+		if found[i] == nil {
+			group.Go(func() (err error) {
+				found[i], err = f.get(ctx, c, name)
+				return err
+			})
 		}
-		m, err := lro.Call(ctx, c.Poller(), func(ctx context.Context) (*M, error) {
-			m, err := f.Get(ctx, name)
-			if err == nil && (m == nil || f.Name(m) == "") {
-				return nil, lro.ErrGarbled
-			}
-			return m, err
-		})
-		if err != nil && !Gone(err) {
-			return nil, err
-		}
-		found[i] = m
+	}
+	if err := group.Wait(); err != nil {
+		return nil, err
 	}
 	return found, nil
+}
+
+func (f Finder[M]) get(ctx context.Context, c *core.Client, name string) (*M, error) {
+	m, err := lro.Call(ctx, c.Poller(), func(ctx context.Context) (*M, error) {
+		m, err := f.Get(ctx, name)
+		if err == nil && (m == nil || f.Name(m) == "") {
+			return nil, lro.ErrGarbled
+		}
+		return m, err
+	})
+	if Gone(err) {
+		return nil, nil
+	}
+	return m, err
 }

@@ -1,6 +1,7 @@
 package lifecycle
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -36,10 +37,12 @@ func (t *ticket[T]) Machines(ctx context.Context) (machines []capq.Machine, err 
 		var backoff lro.Backoff
 		// Machines just made may take a moment to show.
 		for until := time.Now().Add(landsWithin); ; {
-			if machines, err = x.Inspect(ctx, x.c, x.ref, t.members, true); err != nil {
+			if machines, err = t.inspect(ctx, x, true); err != nil {
 				return err
 			}
-			t.granted = true
+			if len(machines) > 0 {
+				t.zone = machines[0].Zone
+			}
 			if i := slices.IndexFunc(machines, leaving); i >= 0 {
 				return lost(machines[i].Name, machines[i].State)
 			}
@@ -52,6 +55,18 @@ func (t *ticket[T]) Machines(ctx context.Context) (machines []capq.Machine, err 
 		}
 	})
 	return machines, err
+}
+
+func (t *ticket[T]) inspect(ctx context.Context, x *call[T], addresses bool) ([]capq.Machine, error) {
+	at := x.ref
+	at.Zone = cmp.Or(at.Zone, t.zone)
+	return x.Inspect(ctx, x.c, at, t.members, addresses)
+}
+
+// emptying reports whether every machine is known to be gone or being deleted.
+func (t *ticket[T]) emptying(ctx context.Context, x *call[T]) bool {
+	machines, err := t.inspect(ctx, x, false)
+	return err == nil && !slices.ContainsFunc(machines, func(m capq.Machine) bool { return !leaving(m) })
 }
 
 // whole returns an error if any of the ticket's machines is gone or has stopped.
@@ -85,7 +100,7 @@ func (t *ticket[T]) Guard(ctx context.Context) error {
 				return err
 			}
 			// A failed read is no sign that the machines are lost.
-			if machines, err := x.Inspect(ctx, x.c, x.ref, t.members, false); err == nil {
+			if machines, err := t.inspect(ctx, x, false); err == nil {
 				if err := t.whole(machines); err != nil {
 					return err
 				}

@@ -21,6 +21,12 @@ func Recast[D, S any](src *S) *D {
 	return dst
 }
 
+// inputOnly are the fields of Compute's InstanceProperties that a reply may leave out.
+var inputOnly = []string{
+	"forceAttach", "initializeParams", "resourceManagerTags", "secureTags",
+	"diskEncryptionKey", "sourceImageEncryptionKey", "sourceSnapshotEncryptionKey", "rawKey", "rsaEncryptedKey",
+}
+
 // Mismatch returns the path of a field that is set in want and is otherwise in
 // got, or "" if there is none. A service adds defaults and rewrites links.
 func Mismatch[S any](path string, want, got *S) string {
@@ -37,6 +43,9 @@ func mismatch(path string, want, got json.RawMessage) string {
 	case '{':
 		w, g := decode[map[string]json.RawMessage](want), decode[map[string]json.RawMessage](got)
 		for _, key := range slices.Sorted(maps.Keys(w)) {
+			if g[key] == nil && slices.Contains(inputOnly, key) {
+				continue
+			}
 			if p := mismatch(path+"."+key, w[key], g[key]); p != "" {
 				return p
 			}

@@ -15,6 +15,9 @@ import (
 // MaxMachines bounds the VMs or slices of one request.
 const MaxMachines = 10_000
 
+// parallelCalls is how many calls one verb has in flight at most.
+const parallelCalls = 8
+
 // Kind is one kind of request, whose public type is T.
 type Kind[T any] struct {
 	Package string
@@ -32,7 +35,8 @@ type Kind[T any] struct {
 	// Force removes a request together with its machines.
 	Force Change
 
-	// Inspect returns those of the named machines that exist, in order.
+	// Inspect returns those of the named machines that exist, in order. For a
+	// regional request, the Zone of ref is that of its machines, if it is known.
 	Inspect func(ctx context.Context, c *core.Client, ref names.Ref, members []string, addresses bool) ([]capq.Machine, error)
 	// Destroy returns the changes that delete machines, for a kind with no Force.
 	Destroy func([]capq.Machine) []Change
@@ -96,6 +100,8 @@ type Plan[T any] struct {
 	Secrets []string
 	// Borrowed says that the caller chose the VMs' names, so they may be in use.
 	Borrowed bool
+	// Tagged says that the VMs' names hold Draft.Tag, which proves the request ours.
+	Tagged bool
 }
 
 // Status returns the status of a request in some state, given the errors that

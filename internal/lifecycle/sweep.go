@@ -13,8 +13,6 @@ import (
 	"github.com/capq-go/capq/internal/names"
 )
 
-const sweepers = 8
-
 // Sweep deletes the dead requests that opts chooses, and returns those it deleted.
 func (k *Kind[T]) Sweep(ctx context.Context, c *capq.Client, parent names.Ref, opts capq.SweepOptions) (swept []*T, err error) {
 	var failures []error
@@ -44,7 +42,7 @@ func (k *Kind[T]) Sweep(ctx context.Context, c *capq.Client, parent names.Ref, o
 func (x *call[T]) sweep(ctx context.Context, dead []*T) []error {
 	errs := make([]error, len(dead))
 	var group errgroup.Group
-	group.SetLimit(sweepers)
+	group.SetLimit(parallelCalls)
 	for i, v := range dead {
 		group.Go(func() error {
 			// Delete alone would wait for ever on one that is stuck.

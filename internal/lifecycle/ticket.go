@@ -47,7 +47,8 @@ type Ticket interface {
 	Machines(ctx context.Context) ([]capq.Machine, error)
 	// Guard returns why the machines were lost, when they are.
 	Guard(ctx context.Context) error
-	// Withdraw takes away whatever Find or Queue has led to.
+	// Withdraw takes away whatever Find or Queue has led to. Without destroy, it
+	// returns ErrFulfilled for a request that has a machine up.
 	Withdraw(ctx context.Context, destroy bool) error
 }
 
@@ -105,7 +106,7 @@ type ticket[T any] struct {
 	sent     *creation[T] // the latest insert
 	unsure   bool         // its outcome is not known
 	held     bool         // there is a request
-	granted  bool         // its machines have been seen
+	zone     string       // of its machines, once they have been seen
 	id       string
 	members  []string
 	standing Standing
@@ -226,14 +227,18 @@ func (t *ticket[T]) Withdraw(ctx context.Context, destroy bool) error {
 	}
 	return t.do(ctx, "Delete", func(ctx context.Context, x *call[T]) error {
 		x.log(ctx, slog.LevelInfo, "cleaning up")
-		r := removal[T]{destroy: destroy, id: t.id, members: t.members}
+		r := removal[T]{destroy: destroy, id: t.id, members: t.members, created: t.standing.Created}
 		if t.sent != nil {
 			r.only, r.members = t.sent.ours, x.Members(t.sent.Sent)
 		}
-		if t.plan.Borrowed && !t.granted {
+		if t.plan.Borrowed && t.zone == "" {
 			r.members = nil // VMs of those names are ours only once the request is fulfilled
 		}
 		err := x.remove(ctx, r)
+		if !destroy && !t.standing.Running && errors.Is(err, capq.ErrFulfilled) && t.emptying(ctx, x) {
+			r.destroy = true
+			err = x.remove(ctx, r)
+		}
 		// A 404 does not prove that a doubtful insert will not land.
 		for r.id = ""; err == nil && time.Now().Before(t.strayUntil()); {
 			if gax.Sleep(ctx, RacePace) != nil {
@@ -250,7 +255,7 @@ func (t *ticket[T]) Withdraw(ctx context.Context, destroy bool) error {
 }
 
 func (t *ticket[T]) strayUntil() time.Time {
-	if t.sent == nil || (!t.unsure && !t.sent.doubt.Hung) {
+	if t.sent == nil || (!t.unsure && !t.sent.doubt.Adrift) {
 		return time.Time{}
 	}
 	return slices.MaxFunc([]time.Time{t.sent.began, t.sent.doubt.Last}, time.Time.Compare).Add(strayWithin)

@@ -101,12 +101,9 @@ func (x *call[T]) wrap(err error) error {
 	if err == nil {
 		return nil
 	}
-	e := &capq.Error{Verb: x.Package + "." + x.verb, RequestID: x.requestID, Message: err.Error(), Last: x.last, Err: err}
+	e := &capq.Error{Verb: x.Package + "." + x.verb, RequestID: x.requestID, Field: names.FieldOf(err), Message: err.Error(), Last: x.last, Err: err}
 	if x.ref.Project != "" {
 		e.Resource = x.path()
-	}
-	if bad, ok := errors.AsType[*names.FieldError](err); ok {
-		e.Field = bad.Field
 	}
 	if cause, ok := errors.AsType[*capq.Error](err); ok {
 		e.HTTPStatus, e.Details = cause.HTTPStatus, cause.Details

@@ -45,6 +45,7 @@ type Failure struct {
 	Transient bool          // trying again may help
 	Throttled bool          // the service asks the client to slow down
 	Uncertain bool          // the request may have taken effect all the same
+	Adrift    bool          // and may still be on its way, as the service itself never answered
 	After     time.Duration // the least pause that the service asks for
 }
 

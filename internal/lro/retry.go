@@ -14,8 +14,6 @@ const (
 	minPause       = 250 * time.Millisecond
 	firstJitter    = 500 * time.Millisecond
 	maxJitter      = 20 * time.Second
-
-	labelTimeout = "timeout"
 )
 
 // ErrGarbled is for a reply that parsed but lacks what every real reply has.
@@ -23,8 +21,8 @@ var ErrGarbled = errors.New("the reply was incomplete")
 
 // Doubt records the failed attempts of a change that may have taken effect.
 type Doubt struct {
-	Last time.Time // when the latest of them ended; zero if there was none
-	Hung bool      // one got no reply in time, so it may still be on its way
+	Last   time.Time // when the latest of them ended; zero if there was none
+	Adrift bool      // one of them was
 }
 
 // Any reports whether there was such an attempt.
@@ -46,7 +44,7 @@ func Change[T any](ctx context.Context, p *Poller, doubt *Doubt, call func(conte
 			return v, nil
 		}
 		if f, ok := errors.AsType[*Failure](err); ok && f.Uncertain {
-			doubt.Last, doubt.Hung = time.Now(), doubt.Hung || f.Label == labelTimeout
+			doubt.Last, doubt.Adrift = time.Now(), doubt.Adrift || f.Adrift
 		}
 		if ctx.Err() != nil && errors.Is(err, ctx.Err()) && last != nil {
 			return v, Interrupted(ctx, last)
@@ -91,7 +89,7 @@ func attempt[T any](ctx context.Context, p *Poller, sendBy time.Time, timeout ti
 		f = &Failure{Err: Interrupted(ctx, nil), Label: "interrupted", Transient: true, Uncertain: true}
 	case callCtx.Err() != nil:
 		// Not DeadlineExceeded, which callers would take for their own context's.
-		f = &Failure{Err: fmt.Errorf("no reply within %v", timeout), Label: labelTimeout, Transient: true, Uncertain: true}
+		f = &Failure{Err: fmt.Errorf("no reply within %v", timeout), Label: "timeout", Transient: true, Uncertain: true, Adrift: true}
 	default:
 		f = p.Judge(err)
 	}

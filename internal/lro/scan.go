@@ -2,13 +2,12 @@ package lro
 
 import (
 	"context"
-	"errors"
 	"time"
 )
 
 const (
-	// After probeAfter failures of a list, a get tests whether only lists are down.
-	probeAfter = 5
+	// Once a list has failed for probeAfter, a get tests whether only lists are down.
+	probeAfter = 20 * time.Second
 	// wholePageFrom is how many whole values make it better to read a page again than to get each.
 	wholePageFrom = 12
 	// Identities are a third of a list's bytes. Reading them seldom only delays
@@ -25,12 +24,13 @@ type scan struct {
 	cost   float64
 	cancel func()
 
-	failures int
+	movedAt  time.Time // when it began, or last got a page
+	getsWork bool      // a get was answered since the list last failed
 	backoff  Backoff
 }
 
 func (f *feed[K, T]) startScan() {
-	f.scan, f.listedAt = &scan{read: f.p.sched.number()}, time.Now()
+	f.scan, f.listedAt = &scan{read: f.p.sched.number(), movedAt: time.Now()}, time.Now()
 	if time.Since(f.identifiedAt) >= identifyEvery {
 		f.scan.depth = Brief
 	}
@@ -79,7 +79,7 @@ func (f *feed[K, T]) readPage() (run func()) {
 // takePage shows the targets their entries, and reports whether it is done with the page.
 func (f *feed[K, T]) takePage(page Page[T], depth Depth) bool {
 	s := f.scan
-	s.failures, s.backoff, f.trouble = 0, Backoff{}, nil
+	s.movedAt, s.getsWork, s.backoff, f.trouble = time.Now(), false, Backoff{}, nil
 	var shallow []*target[K, T]
 	for _, v := range page.Items {
 		m := f.source.Mark(v)
@@ -132,20 +132,21 @@ func (f *feed[K, T]) anyUnseen() bool {
 
 func (f *feed[K, T]) pageFailed(err error) {
 	s := f.scan
-	failure, ok := errors.AsType[*Failure](err)
-	if !ok || !failure.Transient {
+	switch {
+	case !Transient(err):
 		f.giveUpListing(relearnAfter)
 		return
-	}
-	f.trouble = err
-	if !failure.Throttled {
-		s.failures++
-	}
-	if s.failures >= probeAfter {
+	case s.getsWork:
+		f.giveUpListing(2 * time.Minute)
+		return
+	case s.stuck():
 		f.probe()
 	}
+	f.trouble = err
 	f.p.sched.at(&f.tick, time.Now().Add(s.backoff.Next(err)))
 }
+
+func (s *scan) stuck() bool { return time.Since(s.movedAt) >= probeAfter }
 
 // probe has one target read by get. In an outage the others stay quiet.
 func (f *feed[K, T]) probe() {
@@ -158,10 +159,10 @@ func (f *feed[K, T]) probe() {
 	chosen.getBy(time.Now(), true)
 }
 
-// getAnswered turns to gets for a while if they work and lists keep failing.
+// getAnswered gives a list that is stuck one more try, in case an outage has just ended.
 func (f *feed[K, T]) getAnswered() {
-	if f.scan != nil && f.scan.failures >= probeAfter {
-		f.giveUpListing(2 * time.Minute)
+	if f.scan != nil && f.trouble != nil && f.scan.stuck() {
+		f.scan.getsWork = true
 	}
 }
 

@@ -4,6 +4,7 @@ package names
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"strings"
 )
@@ -15,6 +16,14 @@ func (e *FieldError) Error() string { return "invalid " + e.Field + ": " + e.Pro
 
 // Invalid returns a FieldError.
 func Invalid(field, problem string) error { return &FieldError{field, problem} }
+
+// FieldOf returns the field that err finds fault with, if it is a FieldError.
+func FieldOf(err error) string {
+	if bad, ok := errors.AsType[*FieldError](err); ok {
+		return bad.Field
+	}
+	return ""
+}
 
 // Ref names a request of any kind or, with no Name, the collection it is in.
 type Ref struct{ Project, Zone, Region, Group, Name string }
