@@ -52,7 +52,7 @@ type keeper struct {
 }
 
 // round is one race and the life of its lease. An error ends the loop.
-func (k *keeper) round(ctx context.Context, opts Options, candidates []capq.Candidate) (err error) {
+func (k *keeper) round(ctx context.Context, opts Options, candidates []capq.Candidate) error {
 	r, err := newRace(ctx, opts, candidates)
 	if err != nil {
 		return err
@@ -64,21 +64,32 @@ func (k *keeper) round(ctx context.Context, opts Options, candidates []capq.Cand
 			return err
 		}
 		r.settings().Log.WarnContext(ctx, "capq: every candidate failed; will queue again", "cause", r.settings().Label(err))
-		if k.pause(r.ctx) != nil {
+		if gax.Sleep(r.ctx, minRequeue+k.jitter()) != nil {
 			return lro.Interrupted(r.ctx, err)
 		}
 		return nil
 	}
+	if err := k.hold(r, lease); err != nil || k.stopped {
+		return err
+	}
+	if gax.Sleep(r.ctx, k.jitter()) != nil {
+		return lro.Interrupted(r.ctx, nil)
+	}
+	return nil
+}
 
-	winner := []*entry{r.winner}
-	ended, cancel := context.WithCancel(ctx)
-	cancel() // so that release waits for the CleanupTimeout
+// hold yields a lease, and releases it once it is lost or the loop ends.
+func (k *keeper) hold(r *race, lease *Lease) (err error) {
 	defer func() {
 		// The losers are waited for only at the end, so that a slow one delays no race.
+		entries := []*entry{r.winner}
 		if err != nil || k.stopped {
-			winner = r.entries
+			entries = r.entries
 		}
-		if left := lease.release(ended, winner); err != nil {
+		ctx, cancel := r.cleanupContext(r.ctx)
+		defer cancel()
+		// A release that is only slow goes on in the background.
+		if left := lease.release(ctx, entries); !k.stopped && (err != nil || r.winner.outcome().Fate == Left) {
 			err = errors.Join(err, left)
 		}
 	}()
@@ -86,7 +97,7 @@ func (k *keeper) round(ctx context.Context, opts Options, candidates []capq.Cand
 	defer context.AfterFunc(r.ctx, func() {
 		lease.end(lro.Interrupted(r.ctx, nil))
 		if r.winner.Client().Closed() {
-			r.winner.clean(ctx)
+			r.winner.clean(r.ctx)
 			r.unhold()
 		}
 	})()
@@ -97,17 +108,18 @@ func (k *keeper) round(ctx context.Context, opts Options, candidates []capq.Cand
 	}
 	k.stopped = false
 	<-lost
-	if r.ctx.Err() != nil {
-		return lro.Interrupted(r.ctx, nil)
-	}
-	if byPerson(lease.Err()) && !expired(lease) {
-		return stoppedBy(lease.Err())
-	}
-	r.settings().Log.InfoContext(ctx, "capq: lease lost; will queue again", "resource", lease.Resource)
 	if time.Since(began) > maxRequeue {
 		k.backoff = gax.Backoff{}
 	}
-	if err := gax.Sleep(r.ctx, minRequeue); err != nil {
+	return afterLoss(r, lease)
+}
+
+// afterLoss returns an error unless the service took the lease.
+func afterLoss(r *race, lease *Lease) error {
+	if byPerson(lease.Err()) && !expired(lease) {
+		return stoppedBy(lease.Err())
+	}
+	if r.ctx.Err() != nil || gax.Sleep(r.ctx, minRequeue) != nil {
 		return lro.Interrupted(r.ctx, nil)
 	}
 	if !errors.Is(lease.Err(), ErrReleased) {
@@ -117,10 +129,7 @@ func (k *keeper) round(ctx context.Context, opts Options, candidates []capq.Cand
 			return stoppedBy(err)
 		}
 	}
-	_ = lease.release(ended, winner) // before the long pause; Close reports what is left
-	if gax.Sleep(r.ctx, k.jitter()) != nil {
-		return lro.Interrupted(r.ctx, nil)
-	}
+	r.settings().Log.InfoContext(r.ctx, "capq: lease lost; will queue again", "resource", lease.Resource)
 	return nil
 }
 
@@ -128,8 +137,6 @@ func (k *keeper) jitter() time.Duration {
 	k.backoff.Initial, k.backoff.Max = minRequeue, maxRequeue
 	return k.backoff.Pause()
 }
-
-func (k *keeper) pause(ctx context.Context) error { return gax.Sleep(ctx, minRequeue+k.jitter()) }
 
 func stoppedBy(err error) error {
 	return fmt.Errorf("capq: acquire: not queueing again, as someone ended the request: %w", err)

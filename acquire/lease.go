@@ -62,16 +62,18 @@ func (l *Lease) Err() error { return context.Cause(l.held) }
 // The work goes on if ctx ends, and Release may be repeated. If ctx has ended
 // already, as in a deferred call after an interrupt, Release waits for up to
 // the client's CleanupTimeout.
-func (l *Lease) Release(ctx context.Context) error { return l.release(ctx, l.race.entries) }
+func (l *Lease) Release(ctx context.Context) error {
+	if ctx.Err() != nil {
+		var cancel context.CancelFunc
+		ctx, cancel = l.race.cleanupContext(ctx)
+		defer cancel()
+	}
+	return l.release(ctx, l.race.entries)
+}
 
 // release ends the lease, and sees to the cleanups of entries, among which must be the winner.
 func (l *Lease) release(ctx context.Context, entries []*entry) error {
 	l.end(ErrReleased)
-	if ctx.Err() != nil {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(context.WithoutCancel(ctx), l.race.settings().CleanupTimeout)
-		defer cancel()
-	}
 	var errs []error
 	for _, e := range entries {
 		e.clean(ctx)

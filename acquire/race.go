@@ -67,6 +67,11 @@ func newRace(ctx context.Context, opts Options, candidates []capq.Candidate) (*r
 // settings are those of the first candidate's client.
 func (r *race) settings() *core.Settings { return r.entries[0].Client().Settings() }
 
+// cleanupContext is for waiting on cleanups when ctx may have ended.
+func (r *race) cleanupContext(ctx context.Context) (context.Context, context.CancelFunc) {
+	return context.WithTimeout(context.WithoutCancel(ctx), r.settings().CleanupTimeout)
+}
+
 func (r *race) run() (lease *Lease, err error) {
 	ctx, span := r.settings().StartSpan(r.ctx, "acquire.First")
 	defer func() { r.settings().EndSpan(span, err) }()

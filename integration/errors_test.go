@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -179,5 +180,22 @@ func FuzzReplies(f *testing.F) {
 				}
 			}
 		})
+	})
+}
+
+func TestABurstOfCallsFitsItselfToARateLimit(t *testing.T) {
+	forAll(t, func(w *world) {
+		w.SetRateLimit(600)
+		var creates []*output.Output[anykind.View]
+		for i := range 400 {
+			creates = append(creates, output.Go(w.ctx, func(ctx context.Context) (anykind.View, error) {
+				return w.k.Create(ctx, w.c, anykind.Named(fmt.Sprint("job-", i)))
+			}))
+		}
+		_, err := output.All(w.ctx, creates...).Await(w.ctx)
+		w.ok(err)
+		w.has(400, 0)
+		refused := slices.DeleteFunc(w.Calls(), func(c capqtest.Call) bool { return c.Status == http.StatusOK })
+		between(w, "calls refused", len(refused), 1, 500)
 	})
 }

@@ -127,3 +127,17 @@ func TestALeaseOutlivesTheRemovalOfItsRequest(t *testing.T) {
 		equal(w, "released", errors.Is(lease.Err(), acquire.ErrReleased), true)
 	})
 }
+
+func TestKeepStopsWhenItCannotRelease(t *testing.T) {
+	forAll(t, func(w *world) {
+		var last error
+		for lease, err := range w.keep(w.ctx) {
+			if last = err; err == nil {
+				w.ok(w.Preempt(lease.Resource))
+				w.Inject(capqtest.Fault{Method: "DELETE", Status: 403})
+			}
+		}
+		w.is(last, capq.ErrPermission)
+		equal(w, "requests made", w.created(), 1)
+	})
+}

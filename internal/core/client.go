@@ -91,6 +91,5 @@ func (c *Client) Close() error {
 	c.destroy(ErrClosed)
 	c.tasks.wait(nil, false)
 	c.poller.Drain()
-	c.settings.closeIdle()
 	return c.tasks.failures()
 }

@@ -31,9 +31,8 @@ var apiPath = regexp.MustCompile(`(/compute/(v1|beta|alpha)|/v2|/v2alpha1)?/*$`)
 type Connection struct {
 	ComputeRoot, TPURoot string
 
-	http      *http.Client
-	closeIdle func()
-	opts      []option.ClientOption
+	http *http.Client
+	opts []option.ClientOption
 }
 
 // Connect applies the caller's options as Google's clients would.
@@ -63,7 +62,7 @@ func Connect(ctx context.Context, opts []option.ClientOption) (Connection, error
 	}
 	client := *base
 	client.Transport = agentTransport{base.Transport, []string{agent}}
-	return Connection{computeRoot, tpuRoot, &client, base.CloseIdleConnections, opts}, nil
+	return Connection{computeRoot, tpuRoot, &client, opts}, nil
 }
 
 func emulatorOptions() []option.ClientOption {

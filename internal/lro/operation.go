@@ -10,7 +10,8 @@ import (
 const (
 	// Compute holds operations.wait for up to two minutes.
 	longPollTimeout = 2*time.Minute + attemptTimeout
-	followFor       = 30 * time.Second
+	firstFollow     = 5 * time.Second
+	longestFollow   = 30 * time.Second
 	maxOperationGap = 10 * time.Second
 )
 
@@ -30,8 +31,8 @@ type Operation struct {
 	began, polled time.Time
 }
 
-// Follow polls op until it is done or about half a minute has passed, so that
-// the caller can look at the resource too: an operation may lag far behind it.
+// Follow polls op until it is done or some seconds have passed, so that the
+// caller can look at the resource too: an operation may lag far behind it.
 // The error is that of the last poll. The operation's own is in op.Err.
 func (p *Poller) Follow(ctx context.Context, op *Operation) error {
 	start := time.Now()
@@ -47,7 +48,7 @@ func (p *Poller) Follow(ctx context.Context, op *Operation) error {
 	}
 	var backoff Backoff
 	var last error
-	for !op.Done && time.Since(start) < followFor {
+	for limit := min(max(start.Sub(op.began), firstFollow), longestFollow); !op.Done && time.Since(start) < limit; {
 		pause := time.Until(op.polled.Add(min(max(time.Since(op.began)/4, minPause), maxOperationGap)))
 		if last != nil {
 			pause = max(pause, backoff.Next(last))
