@@ -126,5 +126,11 @@ func orEnv(value string, variables ...string) string {
 // Close ends every call in progress with [ErrClosed], waits up to
 // Config.CleanupTimeout for the cleanups of package acquire, and returns an
 // error that names each request they left. It deletes nothing else: requests
-// stay queued, and leases from acquire.First stay held. It may be repeated.
-func (c *Client) Close() error { return (*core.Client)(c).Close() }
+// stay queued, and leases from acquire.First stay held. It may be repeated, and
+// called on a nil Client.
+func (c *Client) Close() error {
+	if c == nil {
+		return nil
+	}
+	return (*core.Client)(c).Close()
+}

@@ -15,7 +15,8 @@ func DestroyMachines() DeleteOption { return DeleteOption{destroy: true} }
 // and billing. TPU nodes cannot outlive their request, so there it is [ErrInvalid].
 func KeepMachines() DeleteOption { return DeleteOption{keep: true} }
 
-// SweepOptions chooses which dead requests Sweep deletes. The zero value chooses all.
+// SweepOptions chooses which dead requests Sweep deletes. The zero value
+// chooses all. A fulfilled request is never dead, even if its VMs have gone.
 type SweepOptions struct {
 	// OlderThan spares requests that were created more recently than this.
 	OlderThan time.Duration

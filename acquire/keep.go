@@ -27,12 +27,14 @@ const (
 //
 // Between races Keep pauses for 15 seconds or more, growing to about 10 minutes
 // while they fail or their leases are brief. It ends with an error when ctx
-// ends, when a person deletes or cancels a request, or when trying again cannot
-// help. However the loop ends, the lease is released first, for up to the
-// client's CleanupTimeout; the client's Close reports anything that is left.
+// ends, when a person deletes or cancels a request, when a lost lease cannot be
+// released, or when trying again cannot help. However the loop ends, the lease
+// is released first, for up to the client's CleanupTimeout; the client's Close
+// reports anything that is left.
 //
-// Run one Keep for a set of names. A second would take the first's cleanup for a
-// person's, and stop.
+// Google does not say who deleted a request, so Keep takes any other program for
+// a person. Run one Keep for a set of names, and do not Sweep them: Keep removes
+// its own dead requests.
 func Keep(ctx context.Context, opts Options, candidates ...capq.Candidate) iter.Seq2[*Lease, error] {
 	return func(yield func(*Lease, error) bool) {
 		k := keeper{yield: yield}

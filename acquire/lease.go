@@ -61,8 +61,11 @@ func (l *Lease) Err() error { return context.Cause(l.held) }
 //
 // The work goes on if ctx ends, and Release may be repeated. If ctx has ended
 // already, as in a deferred call after an interrupt, Release waits for up to
-// the client's CleanupTimeout.
+// the client's CleanupTimeout. A nil Lease has nothing to release.
 func (l *Lease) Release(ctx context.Context) error {
+	if l == nil {
+		return nil
+	}
 	if ctx.Err() != nil {
 		var cancel context.CancelFunc
 		ctx, cancel = l.race.cleanupContext(ctx)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/capq-go/capq"
@@ -41,18 +42,18 @@ type Outcome struct {
 
 // String returns the request, its fate and any errors, on one line.
 func (o Outcome) String() string {
-	text := fmt.Sprintf("%s: %s", o.Resource, o.Fate)
+	parts := []string{o.Resource, string(o.Fate)}
 	if o.Err == nil && o.Status.State != "" {
-		text += fmt.Sprintf(" (last seen %v)", o.Status)
+		parts[1] += fmt.Sprintf(" (last seen %v)", o.Status)
 	}
 	for _, err := range []error{o.Err, o.CleanupErr} {
 		if e, ok := errors.AsType[*capq.Error](err); ok {
-			text += ": " + cmp.Or(e.Message, e.Error()) // it would name the request again
+			parts = append(parts, cmp.Or(e.Message, e.Error())) // it would name the request again
 		} else if err != nil {
-			text += ": " + err.Error()
+			parts = append(parts, err.Error())
 		}
 	}
-	return text
+	return strings.Join(slices.Compact(parts), ": ")
 }
 
 // Error is the error of a race that nobody won. With [errors.Is] it matches the

@@ -12,7 +12,7 @@ import (
 // every zone. A region's requests go to its zones a, b and c.
 func (e *Emulator) SetCapacity(zone string, machines int) {
 	defer e.lock()()
-	e.capacity.set(zone, machines)
+	e.capacity.set(zoneName(zone), machines)
 	e.grantWhatFits()
 }
 
@@ -21,18 +21,25 @@ func (e *Emulator) SetCapacity(zone string, machines int) {
 // The empty zone sets every zone.
 func (e *Emulator) SetQuota(zone string, requests int) {
 	defer e.lock()()
-	e.quota.set(zone, requests)
+	e.quota.set(zoneName(zone), requests)
 }
 
 // SetEstimate sets the time at which a zone's queued resize requests say to expect capacity.
 func (e *Emulator) SetEstimate(zone string, at time.Time) {
 	defer e.lock()()
+	zone = zoneName(zone)
 	e.estimates[zone] = at
 	for _, r := range e.waiting {
 		if r.stage == queued && r.location == zone {
 			e.showQueued(r, true)
 		}
 	}
+}
+
+// zoneName reads a zone, or a link to one, as people type it.
+func zoneName(text string) string {
+	text = strings.TrimRight(strings.TrimSpace(text), "/")
+	return strings.ToLower(text[strings.LastIndexByte(text, '/')+1:])
 }
 
 // SetRateLimit sets how many calls each of the two services answers in a minute.

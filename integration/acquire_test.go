@@ -188,6 +188,31 @@ func TestFirstNamesWhatItCouldNotWithdraw(t *testing.T) {
 	})
 }
 
+func TestCleanupOutlastsATokenThatExpiresOnItsWay(t *testing.T) {
+	forAll(t, func(w *world) {
+		w.after(time.Minute, func() error {
+			w.Inject(capqtest.Fault{Path: "us-east1", Status: 401, Times: 3})
+			w.Inject(capqtest.Fault{Path: "us-east2", Status: 401})
+			return nil
+		})
+		_, err := w.first(w.within(10*time.Minute), acquire.Options{})
+		outcomes := w.failure(err).Outcomes
+		w.fates(outcomes, acquire.Gone, acquire.Left, acquire.Gone)
+		equal(w, outcomes[1].String(), strings.Count(outcomes[1].String(), "401"), 1)
+		w.has(1, 0)
+	})
+}
+
+func TestWhatAFailedCallReturnsCanBeCleanedUp(t *testing.T) {
+	forAll(t, func(w *world) {
+		c, err := capq.NewClient(w.ctx, capq.Config{RetryFor: -1}, w.Options()...)
+		w.is(err, capq.ErrInvalid)
+		lease, err := acquire.First(w.ctx, acquire.Options{}, w.k.Candidate(c, job))
+		w.is(err, capq.ErrInvalid)
+		w.ok(errors.Join(lease.Release(w.ctx), c.Close()))
+	})
+}
+
 func TestFirstGivesTheServiceItsDeadline(t *testing.T) {
 	forKinds(t, []anykind.Kind{anykind.Queued, anykind.TPU}, func(w *world) {
 		w.racing(w.within(time.Hour), w.c)

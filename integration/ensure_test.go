@@ -9,6 +9,7 @@ import (
 	"github.com/capq-go/capq"
 	"github.com/capq-go/capq/capqtest"
 	"github.com/capq-go/capq/internal/anykind"
+	"github.com/capq-go/capq/tpu"
 )
 
 // A setup brings the request job to some state.
@@ -147,5 +148,21 @@ func TestEnsureSparesAReplacement(t *testing.T) {
 		_, err := w.k.Ensure(w.ctx, w.c, job)
 		w.ok(err)
 		equal(w, "requests made", w.created(), 2)
+	})
+}
+
+func TestEnsureOnlyAttachesOnceItsDeadlineHasPassed(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.SetCapacity("", 1)
+		args := tpu.CreateArgs{Name: "job", AcceleratorType: "v6e-8", QueueingPolicy: tpu.QueueingPolicy{ValidUntilTime: time.Now().Add(time.Hour)}}
+		for range 2 {
+			_, err := tpu.Ensure(w.ctx, w.c, args)
+			w.ok(err)
+			time.Sleep(2 * time.Hour)
+		}
+		w.ok(w.Preempt("job"))
+		_, err := tpu.Ensure(w.ctx, w.c, args)
+		equal(w, "field", w.as(err, capq.ErrInvalid).Field, "QueueingPolicy")
+		equal(w, "changes", len(w.calls("POST", ""))+len(w.calls("DELETE", "")), 1)
 	})
 }

@@ -131,6 +131,9 @@ func TestComputeBadArguments(t *testing.T) {
 			{"NamePattern", queued{InstanceTemplate: "t", Count: 1, NamePattern: "a#b#"}},
 			{"NamePattern", queued{InstanceTemplate: "t", Count: 10, NamePattern: "a#"}},
 			{"QueuingPolicy", queued{InstanceTemplate: "t", Count: 1, QueuingPolicy: queuedresource.QueuingPolicy{ValidUntilDuration: time.Hour, ValidUntilTime: noon}}},
+			{"QueuingPolicy.ValidUntilTime", queued{InstanceTemplate: "t", Count: 1, QueuingPolicy: queuedresource.QueuingPolicy{ValidUntilTime: time.Now()}}},
+			{"InstanceProperties.Scheduling.TerminationTime", queued{Count: 1, InstanceProperties: &computeapi.InstanceProperties{
+				Scheduling: &computeapi.Scheduling{TerminationTime: "1999-12-31T00:00:00Z"}}}},
 		} {
 			_, err := queuedresource.Create(w.ctx, w.c, c.args)
 			equal(w, err.Error(), w.as(err, capq.ErrInvalid).Field, c.field)

@@ -146,7 +146,10 @@ func TestTPUBadArguments(t *testing.T) {
 		}{
 			{"AcceleratorType", tpu.CreateArgs{}},
 			{"AcceleratorType", tpu.CreateArgs{AcceleratorType: "v6e-8", Node: node}},
+			{"AcceleratorType", tpu.CreateArgs{AcceleratorType: "V6e"}},
 			{"RuntimeVersion", tpu.CreateArgs{AcceleratorType: "v9x-8"}},
+			{"TerminationTime", tpu.CreateArgs{Node: node, TerminationTime: time.Now()}},
+			{"QueueingPolicy", tpu.CreateArgs{Node: node, QueueingPolicy: tpu.QueueingPolicy{ValidUntilTime: time.Now()}}},
 			{"Spot", tpu.CreateArgs{Node: node, Spot: true, BestEffort: true}},
 			{"Spot", tpu.CreateArgs{Node: node, Spot: true, ReservationName: "r"}},
 			{"FlexStart", tpu.CreateArgs{Node: node, FlexStart: true, Guaranteed: &tpu.Guaranteed{}}},

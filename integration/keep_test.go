@@ -11,6 +11,7 @@ import (
 	"github.com/capq-go/capq/acquire"
 	"github.com/capq-go/capq/capqtest"
 	"github.com/capq-go/capq/internal/anykind"
+	"github.com/capq-go/capq/tpu"
 )
 
 func (w *world) keep(ctx context.Context) iter.Seq2[*acquire.Lease, error] {
@@ -139,5 +140,18 @@ func TestKeepStopsWhenItCannotRelease(t *testing.T) {
 		}
 		w.is(last, capq.ErrPermission)
 		equal(w, "requests made", w.created(), 1)
+	})
+}
+
+func TestKeepStopsAtTheTerminationTime(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.SetCapacity("", 1)
+		candidate := tpu.Candidate(w.c, tpu.CreateArgs{Name: "job", AcceleratorType: "v6e-8", TerminationTime: time.Now().Add(time.Hour)})
+		var last error
+		for _, last = range acquire.Keep(w.within(3*time.Hour), acquire.Options{}, candidate) {
+			equal(w, "requests made", w.created(), 1)
+		}
+		equal(w, "field", w.as(last, capq.ErrInvalid).Field, "TerminationTime")
+		w.has(0, 0)
 	})
 }

@@ -158,6 +158,9 @@ func TestSweep(t *testing.T) {
 		time.Sleep(2 * time.Hour)
 		dead("old-recent")
 
+		_, err := w.k.Sweep(w.ctx, w.c, job, capq.SweepOptions{Prefix: " "})
+		equal(w, "field", w.as(err, capq.ErrInvalid).Field, "Prefix")
+
 		opts := capq.SweepOptions{OlderThan: time.Hour, Prefix: "old-", DryRun: true}
 		swept, err := w.k.Sweep(w.ctx, w.c, job, opts)
 		w.ok(err)

@@ -82,6 +82,7 @@ func (a CreateArgs) plan(d lifecycle.Draft) (plan lifecycle.Plan[QueuedResource]
 	}
 	return lifecycle.Plan[QueuedResource]{
 		Insert: insert(body), Sent: convert(d.Ref, body), Borrowed: vms.Borrowed(), Tagged: vms.Tagged(), Secrets: secrets(bulk),
+		Lapsed: a.lapsed(),
 		Differs: func(v *QueuedResource) string {
 			got := v.BulkInsertInstanceResource
 			switch {
@@ -99,6 +100,16 @@ func (a CreateArgs) plan(d lifecycle.Draft) (plan lifecycle.Plan[QueuedResource]
 			return lifecycle.Mismatch("InstanceProperties", bulk.InstanceProperties, got.InstanceProperties)
 		},
 	}, nil
+}
+
+func (a CreateArgs) lapsed() error {
+	var termination time.Time
+	if p := a.InstanceProperties; p != nil && p.Scheduling != nil {
+		termination = lifecycle.Time(p.Scheduling.TerminationTime)
+	}
+	return cmp.Or(
+		names.CheckFuture("QueuingPolicy.ValidUntilTime", a.QueuingPolicy.ValidUntilTime),
+		names.CheckFuture("InstanceProperties.Scheduling.TerminationTime", termination))
 }
 
 func (a CreateArgs) nameVMs(d lifecycle.Draft, bulk *compute.BulkInsertInstanceResource) (gce.VMs, error) {

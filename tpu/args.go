@@ -88,7 +88,11 @@ func (a CreateArgs) plan(d lifecycle.Draft) (plan lifecycle.Plan[QueuedResource]
 	shown := *body
 	shown.Name = names.TPU.Path(d.Ref)
 	sent := convert(d.Ref, &shown)
-	return lifecycle.Plan[QueuedResource]{Insert: insert(body), Sent: sent, Secrets: secrets(sent.NodeSpecs), Differs: sent.differs}, nil
+	_, end := a.QueueingPolicy.bounds(time.Now())
+	return lifecycle.Plan[QueuedResource]{
+		Insert: insert(body), Sent: sent, Secrets: secrets(sent.NodeSpecs), Differs: sent.differs,
+		Lapsed: cmp.Or(names.CheckFuture("TerminationTime", a.TerminationTime), names.CheckFuture("QueueingPolicy", end)),
+	}, nil
 }
 
 func (a CreateArgs) setTier(body *api.QueuedResource) error {

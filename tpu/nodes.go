@@ -14,7 +14,12 @@ import (
 	"github.com/capq-go/capq/internal/names"
 )
 
-var acceleratorForm = regexp.MustCompile(`^(?:tpu-)?(v2|v3|v4|v5e|v5litepod|v5p|v6e)-(\d+)$`)
+const generationForm = `^(?:tpu-)?(v2|v3|v4|v5e|v5litepod|v5p|v6e)`
+
+var (
+	acceleratorForm = regexp.MustCompile(generationForm + `-(\d+)$`)
+	sizelessForm    = regexp.MustCompile(`(?i)` + generationForm + `-?$`)
+)
 
 // runtimes is by generation, as an accelerator type or an AcceleratorConfig spells it.
 var runtimes = map[string]string{
@@ -120,6 +125,9 @@ func complete(specs []*api.NodeSpec, r names.Ref, prefix string) ([]*api.NodeSpe
 func completeNode(node *api.Node, prefix string) error {
 	var generation string
 	node.AcceleratorType, generation = accelerator(node.AcceleratorType)
+	if sizelessForm.MatchString(node.AcceleratorType) {
+		return names.Invalid(prefix+"AcceleratorType", fmt.Sprintf("%q has no size; it is such as v6e-8", node.AcceleratorType))
+	}
 	if node.AcceleratorConfig != nil {
 		generation = cmp.Or(generation, strings.ToLower(node.AcceleratorConfig.Type))
 	} else if node.AcceleratorType == "" {

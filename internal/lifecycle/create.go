@@ -92,6 +92,9 @@ func cleanRequestID(text string) (string, error) {
 }
 
 func (cr *creation[T]) run(ctx context.Context) (*T, error) {
+	if cr.Lapsed != nil {
+		return nil, cr.Lapsed
+	}
 	cr.began = time.Now()
 	var err error
 	cr.op, err = lro.Change(ctx, cr.c.Poller(), &cr.doubt, cr.change(cr.insert, cr.ref, cr.requestID))

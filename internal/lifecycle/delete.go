@@ -161,7 +161,7 @@ func (x *call[T]) dispose(ctx context.Context, r *removal[T], v *T) error {
 		return fmt.Errorf("%w and its nodes are running; pass capq.DestroyMachines() to destroy them with it "+
 			"(capq.KeepMachines() is only for the Compute kinds)", capq.ErrFulfilled)
 	case !r.destroy:
-		return fmt.Errorf("%w, and deleting it would leave its VMs billing; pass capq.DestroyMachines() "+
+		return fmt.Errorf("%w, and deleting it would leave billing any VMs that it still has; pass capq.DestroyMachines() "+
 			"to destroy them, or capq.KeepMachines() to leave them running", capq.ErrFulfilled)
 	}
 	if members := x.Members(v); members != nil {

@@ -96,6 +96,9 @@ type Plan[T any] struct {
 	Sent *T
 	// Differs names a field that the caller set and that v has otherwise, if any.
 	Differs func(v *T) string
+	// Lapsed refuses a time in the arguments that has passed. It stops an insert,
+	// but not a restarted process from attaching to what it queued in time.
+	Lapsed error
 	// Secrets must not appear in errors.
 	Secrets []string
 	// Borrowed says that the caller chose the VMs' names, so they may be in use.

@@ -20,11 +20,15 @@ func (k *Kind[T]) Sweep(ctx context.Context, c *capq.Client, parent names.Ref, o
 		if err := names.CheckDuration("OlderThan", opts.OlderThan, time.Millisecond, 0); err != nil {
 			return err
 		}
+		prefix := strings.TrimSpace(opts.Prefix)
+		if prefix == "" && opts.Prefix != "" {
+			return names.Invalid("Prefix", "it is blank; leave it empty to choose every name")
+		}
 		// Deleting while listing could shift the pages.
 		listErr := x.list(ctx, func(v *T) bool {
 			info := k.Describe(v)
 			old := opts.OlderThan == 0 || (!info.Created.IsZero() && time.Since(info.Created) >= opts.OlderThan)
-			if old && info.Status.Phase == capq.PhaseEnded && strings.HasPrefix(info.Name, strings.TrimSpace(opts.Prefix)) {
+			if old && info.Status.Phase == capq.PhaseEnded && strings.HasPrefix(info.Name, prefix) {
 				swept = append(swept, v)
 			}
 			return true

@@ -20,6 +20,14 @@ func CheckDuration(field string, d, least, most time.Duration) error {
 	return Invalid(field, problem)
 }
 
+// CheckFuture accepts the zero time, which means unset, and any that has yet to come.
+func CheckFuture(field string, t time.Time) error {
+	if t.IsZero() || time.Until(t) > 0 {
+		return nil
+	}
+	return Invalid(field, t.Format(time.RFC3339)+" has passed")
+}
+
 func spell(d time.Duration) string {
 	const day = 24 * time.Hour
 	switch {
