@@ -157,6 +157,27 @@ func TestWatchesOfAFleetNeverGoBack(t *testing.T) {
 	})
 }
 
+func TestALaggingListNeverPutsAWatchBehindCreate(t *testing.T) {
+	forAll(t, func(w *world) {
+		const lag = 40 * time.Second
+		w.SetAssumptions(capqtest.Assumptions{ListLag: lag})
+		fleet := w.fleet(30)
+		time.Sleep(lag - 2*realistic.Operation) // for the next few seconds, lists show one as CREATING
+		var firsts []*output.Output[string]
+		for _, r := range fleet {
+			firsts = append(firsts, output.Go(w.ctx, func(ctx context.Context) (string, error) {
+				for v, err := range w.k.Watch(ctx, w.c, r) {
+					return v.State, err
+				}
+				return "", nil
+			}))
+		}
+		states, err := output.All(w.ctx, firsts...).Await(w.ctx)
+		w.ok(err)
+		equal(w, "first states", fmt.Sprint(slices.Compact(states)), "["+w.k.Queued+"]")
+	})
+}
+
 func TestPollsStayUnderTheCap(t *testing.T) {
 	forAll(t, func(w *world) {
 		var spread []anykind.Request

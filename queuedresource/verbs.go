@@ -52,6 +52,9 @@ func Wait(ctx context.Context, c *capq.Client, ref Ref) (*QueuedResource, error)
 // other. Each value is complete and is the caller's own. If the request is
 // deleted the error is [capq.ErrNotFound], even if a new one has its name.
 // Watch outlasts outages: only ctx limits it.
+//
+// Watches of one collection may share a list. If Google's lists lag its gets, a
+// first value that says the request still waits may be behind by as much.
 func Watch(ctx context.Context, c *capq.Client, ref Ref) iter.Seq2[*QueuedResource, error] {
 	return kind.Watch(ctx, c, ref.internal())
 }

@@ -162,7 +162,9 @@ func (t *target[K, T]) listed(v T, m Mark, depth Depth, read uint64) (shallow bo
 	}
 	waiting := m.Stage != Other && m.Stage != Ready
 	forward := m.ID == t.mark.ID && t.mark.Stage != Other && m.Stage > t.mark.Stage
-	believed := (waiting && (t.mark == Mark{} || t.mark == m)) || (forward && (waiting || !newcomer))
+	// Whoever made the request has seen it past creation, so a list that says otherwise lags.
+	first := t.mark == Mark{} && m.Stage != Creating
+	believed := (waiting && (first || t.mark == m)) || (forward && (waiting || !newcomer))
 	switch {
 	case !believed && repeated:
 		t.getBy(t.routine(), true)
