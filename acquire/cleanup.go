@@ -3,7 +3,6 @@ package acquire
 import (
 	"context"
 	"errors"
-	"net/http"
 	"time"
 
 	"github.com/capq-go/capq"
@@ -19,7 +18,7 @@ func (e *entry) withdraw(ctx context.Context) error {
 	}
 	standing := e.Standing()
 	destroy := e.mayDestroy(standing)
-	err := e.insist(ctx, destroy)
+	err := e.Withdraw(ctx, destroy)
 	if destroy || !errors.Is(err, capq.ErrFulfilled) {
 		return err
 	}
@@ -32,20 +31,6 @@ func (e *entry) withdraw(ctx context.Context) error {
 		return nil // they were never this call's to clean up
 	}
 	return err
-}
-
-// insist is Withdraw, but outlasts a token that expired on its way. Nobody may be
-// there to repeat a cleanup, and one that fails leaves machines billing.
-func (e *entry) insist(ctx context.Context, destroy bool) error {
-	const tries = 4
-	var backoff lro.Backoff
-	for try := 1; ; try++ {
-		err := e.Withdraw(ctx, destroy)
-		refusal, ok := errors.AsType[*capq.Error](err)
-		if !ok || refusal.HTTPStatus != http.StatusUnauthorized || try == tries || backoff.Sleep(ctx, err) != nil {
-			return err
-		}
-	}
 }
 
 // mayDestroy reports whether no other call can be using the candidate's machines.

@@ -47,9 +47,14 @@ func (x *call[T]) saw(v *T) Info {
 }
 
 // Gone reports whether err is the service's own 404, the only proof of absence.
-func Gone(err error) bool {
-	e, ok := errors.AsType[*capq.Error](err)
-	return ok && e.HTTPStatus == http.StatusNotFound && !lro.Transient(err)
+func Gone(err error) bool { return httpStatus(err) == http.StatusNotFound && !lro.Transient(err) }
+
+// httpStatus returns the status of the reply that err came from, or zero.
+func httpStatus(err error) int {
+	if e, ok := errors.AsType[*capq.Error](err); ok {
+		return e.HTTPStatus
+	}
+	return 0
 }
 
 // List yields every request of a collection.

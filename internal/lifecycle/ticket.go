@@ -4,23 +4,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
-	"slices"
 	"time"
-
-	"github.com/googleapis/gax-go/v2"
 
 	"github.com/capq-go/capq"
 	"github.com/capq-go/capq/internal/core"
 	"github.com/capq-go/capq/internal/lro"
 )
 
-const (
-	// RacePace is the longest between reads of a request that is in a race.
-	RacePace = 10 * time.Second
-	// strayWithin is how long after a doubtful attempt its insert may still land.
-	strayWithin = 2 * time.Minute
-)
+// RacePace is the longest between reads of a request that is in a race.
+const RacePace = 10 * time.Second
 
 // Candidate is what each kind's Candidate function returns.
 type Candidate interface {
@@ -219,44 +211,4 @@ func (t *ticket[T]) Peek(ctx context.Context) (status capq.Status, err error) {
 		return err
 	})
 	return status, err
-}
-
-func (t *ticket[T]) Withdraw(ctx context.Context, destroy bool) error {
-	if !t.held && (t.sent == nil || (t.sent.op == nil && !t.unsure)) {
-		return nil
-	}
-	return t.do(ctx, "Delete", func(ctx context.Context, x *call[T]) error {
-		x.log(ctx, slog.LevelInfo, "cleaning up")
-		r := removal[T]{destroy: destroy, id: t.id, members: t.members, created: t.standing.Created}
-		if t.sent != nil {
-			r.only, r.members = t.sent.ours, x.Members(t.sent.Sent)
-		}
-		if t.plan.Borrowed && t.zone == "" {
-			r.members = nil // VMs of those names are ours only once the request is fulfilled
-		}
-		err := x.remove(ctx, r)
-		if !destroy && !t.standing.Running && errors.Is(err, capq.ErrFulfilled) && t.emptying(ctx, x) {
-			r.destroy = true
-			err = x.remove(ctx, r)
-		}
-		// A 404 does not prove that a doubtful insert will not land.
-		for r.id = ""; err == nil && time.Now().Before(t.strayUntil()); {
-			if gax.Sleep(ctx, RacePace) != nil {
-				err = unknown(fmt.Errorf("an insert may yet land: %w", lro.Interrupted(ctx, nil)))
-				break
-			}
-			err = x.remove(ctx, r)
-		}
-		if err != nil {
-			x.log(ctx, slog.LevelWarn, "left behind", slog.String("cause", x.c.Settings().Label(err)))
-		}
-		return err
-	})
-}
-
-func (t *ticket[T]) strayUntil() time.Time {
-	if t.sent == nil || (!t.unsure && !t.sent.doubt.Adrift) {
-		return time.Time{}
-	}
-	return slices.MaxFunc([]time.Time{t.sent.began, t.sent.doubt.Last}, time.Time.Compare).Add(strayWithin)
 }
