@@ -12,7 +12,7 @@ import (
 // The classes of error, for [errors.Is]. One error may match two, as a request
 // that failed for lack of capacity matches ErrUnfulfilled and ErrStockout.
 var (
-	// ErrInvalid is bad input. If capq found it, Error.Field is set and nothing was sent.
+	// ErrInvalid is bad input. If capq found it, Error.Field is set and nothing was changed.
 	ErrInvalid = errors.New("invalid input")
 	// ErrNotFound says that the request, or something it needs, does not exist.
 	ErrNotFound = errors.New("not found")

@@ -180,14 +180,16 @@ func TestControlsOverHTTP(t *testing.T) {
 		} {
 			a.expect("POST /capq/"+call, 400)
 		}
-		for _, call := range []string{"timing?operation=0s&provisioning=0s", "capacity?zone=+Z1-A&machines=0", "quota?zone=zones/z1-a&requests=1", "assumptions?list-lag=1m"} {
+		for _, call := range []string{"timing?operation=0s&provisioning=0s", "capacity?zone=+Z1-A&machines=0", "quota?requests=1", "assumptions?list-lag=1m"} {
 			a.expect("POST /capq/"+call, 200)
 		}
 		a.expect("POST "+tpus+"?queuedResourceId=a {"+oneNode+"}", 200)
 		a.expect("POST "+tpus+"?queuedResourceId=b {"+oneNode+"}", 429, "QueuedResourcePerProjectPerZone")
+		a.expect("POST /capq/quota?zone=zones/z1-a&requests=2", 200)
+		a.expect("POST "+tpus+"?queuedResourceId=b {"+oneNode+"}", 200)
 		a.expect("GET "+tpus, 200, "!name")
 		a.expect("POST "+resize+` {"name":"a","resizeBy":1}`, 200)
-		a.expect("POST /capq/estimate?zone=Z1-a&at=2030-01-01T00:00:00Z", 200)
+		a.expect("POST /capq/estimate?zone=zones/Z1-a&at=2030-01-01T00:00:00Z", 200)
 		a.expect("GET "+resize+"/a", 200, "2030-01-01")
 		a.expect("POST /capq/grant?name=a", 400, "2 requests")
 		a.expect("POST /capq/grant?name=queuedResources/a", 200)

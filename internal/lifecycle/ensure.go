@@ -57,7 +57,7 @@ func (e *ensuring[T]) ensure(ctx context.Context) (v *T, attached bool, err erro
 			case live:
 				e.log(ctx, slog.LevelInfo, "attached")
 				return v, true, nil
-			case v != nil && e.Lapsed == nil:
+			case v != nil && e.Lapsed == nil: // else create refuses, so nothing could replace it
 				if err := e.clear(ctx, v); err != nil {
 					return nil, false, err
 				}
