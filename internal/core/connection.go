@@ -122,3 +122,6 @@ func (t agentTransport) RoundTrip(req *http.Request) (*http.Response, error) {
 	}
 	return t.base.RoundTrip(req)
 }
+
+// CloseIdle closes the connections that the client opened and is not using.
+func (c *Connection) CloseIdle() { c.http.CloseIdleConnections() }
