@@ -9,6 +9,7 @@ import (
 type clock struct {
 	now    time.Time
 	offset time.Duration // from the real clock
+	skew   time.Duration // the part of offset that SetClockSkew gave
 	jumped chan struct{} // closed and replaced when offset changes
 	agenda agenda
 	count  int
@@ -29,6 +30,14 @@ func (c *clock) at(t time.Time, run func()) {
 }
 
 func (c *clock) after(d time.Duration, run func()) { c.at(c.now.Add(d), run) }
+
+// jump moves the clock, and tells those who wait on it.
+func (c *clock) jump(d time.Duration) {
+	c.offset += d
+	close(c.jumped)
+	c.jumped = make(chan struct{})
+	c.catchUp()
+}
 
 func (c *clock) catchUp() {
 	present := time.Now().Add(c.offset)

@@ -1,11 +1,8 @@
 package capqtest
 
 import (
-	"cmp"
 	"encoding/json"
 	"fmt"
-	"maps"
-	"path"
 	"regexp"
 	"slices"
 	"time"
@@ -21,10 +18,10 @@ func computeDuration(d object) time.Duration {
 	return time.Duration(min(d.number("seconds"), century))*time.Second + time.Duration(d.number("nanos"))
 }
 
-// newCompute reads what the two Compute kinds have in common.
+// newCompute reads what resize requests and queued resources have in common.
 func (x *exchange) newCompute(k kind) (*request, *problem) {
 	body := decode[object](x.body)
-	r := &request{kind: k, place: x.place, name: body.text("name"), in: x.collection(x.path), body: body}
+	r := &request{kind: k, place: x.place, name: body.text("name"), parent: x.path, body: body}
 	if !rfc1035.MatchString(r.name) {
 		return nil, invalidField("resource.name", "must comply with RFC 1035")
 	}
@@ -53,66 +50,7 @@ func (r *request) checkVMs(field string) *problem {
 	return nil
 }
 
-func insertResize(x *exchange) (json.RawMessage, *problem) {
-	r, p := x.newCompute(resizeRequest)
-	if p != nil {
-		return nil, p
-	}
-	r.group, r.runFor = x.ids[0], computeDuration(r.body.at("requestedRunDuration"))
-	for _, instance := range decode[[]object](r.body["instances"]) {
-		r.names = append(r.names, instance.text("name"))
-	}
-	by, count := r.body.number("resizeBy"), r.body.number("count")
-	r.size = cmp.Or(by, count, len(r.names))
-	switch {
-	case (by != 0 || count != 0) && r.names != nil:
-		return nil, invalidField("resource.instances", "cannot be used together with resizeBy")
-	case count != 0 && count != r.size:
-		return nil, invalidField("resource.count", "must equal resizeBy")
-	case r.body.has("requestedRunDuration") && (r.runFor < 10*time.Minute || r.runFor > 7*24*time.Hour):
-		return nil, invalidField("resource.requestedRunDuration", "must be from 600 to 604800 seconds")
-	}
-	if p := r.checkVMs("resource.resizeBy"); p != nil {
-		return nil, p
-	}
-	// gcloud expects this operation's target to be the group.
-	return x.create(r.operationType("insert"), path.Dir(x.path), r)
-}
-
-func insertComputeQueued(x *exchange) (json.RawMessage, *problem) {
-	const field = "resource.bulkInsertInstanceResource"
-	r, p := x.newCompute(computeQueued)
-	if p != nil {
-		return nil, p
-	}
-	bulk := r.body.at("bulkInsertInstanceResource")
-	r.names, r.pattern = slices.Sorted(maps.Keys(bulk.at("perInstanceProperties"))), bulk.text("namePattern")
-	r.size = cmp.Or(bulk.number("count"), len(r.names))
-	scheduling := bulk.at("instanceProperties").at("scheduling")
-	r.runFor = computeDuration(scheduling.at("maxRunDuration"))
-	r.runUntil = decode[time.Time](scheduling["terminationTime"])
-	switch runs := hashRun.FindAllString(r.pattern, -1); {
-	case r.pattern == "" && r.size != len(r.names), r.size < len(r.names):
-		return nil, invalidField(field, "needs a namePattern, or perInstanceProperties for each instance")
-	case r.pattern != "" && (len(runs) != 1 || len(runs[0]) > 18):
-		return nil, invalidField(field+".namePattern", "must have one run of 1 to 18 #")
-	case !bulk.has("instanceProperties") && bulk.text("sourceInstanceTemplate") == "":
-		return nil, invalidField(field, "needs instanceProperties or a sourceInstanceTemplate")
-	case bulk.has("instanceFlexibilityPolicy"):
-		return nil, invalidField(field+".instanceFlexibilityPolicy", "is only for regional requests")
-	}
-	if p := r.checkVMs(field + ".count"); p != nil {
-		return nil, p
-	}
-	return x.create(r.operationType("insert"), r.path(), r)
-}
-
-func (r *request) operationType(verb string) string {
-	if r.kind == resizeRequest {
-		return "compute.instanceGroupManagerResizeRequests." + verb
-	}
-	return verb
-}
+func (r *request) operationType(verb string) string { return r.kind.traits().operationPrefix + verb }
 
 func cancelCompute(x *exchange) (json.RawMessage, *problem) {
 	r, p := x.find()
@@ -120,8 +58,8 @@ func cancelCompute(x *exchange) (json.RawMessage, *problem) {
 		return nil, p
 	}
 	w, verb := &x.world, r.operationType("cancel")
-	refusal := wrongState(r, "Only a request that is ACCEPTED, and not yet being provisioned, can be cancelled.")
-	if r.stage != queued && r.view.state != "ACCEPTED" {
+	refusal := wrongState(r.place, "Only a request that is ACCEPTED, and not yet being provisioned, can be cancelled.")
+	if r.stage != queued && r.status.state != "ACCEPTED" {
 		return x.refuse(verb, r.path(), refusal)
 	}
 	return x.change(verb, r.path(), func() (time.Duration, func() *problem) {
@@ -129,30 +67,7 @@ func cancelCompute(x *exchange) (json.RawMessage, *problem) {
 			if r.stage != queued {
 				return refusal // it lost the race
 			}
-			w.end(r, view{state: "CANCELLED"})
-			return nil
-		}
-	})
-}
-
-func deleteCompute(x *exchange) (json.RawMessage, *problem) {
-	r, p := x.find()
-	if p != nil {
-		return nil, p
-	}
-	w, verb := &x.world, r.operationType("delete")
-	if r.kind == resizeRequest && r.stage < running {
-		return x.refuse(verb, r.path(), wrongState(r, "Only a request that has succeeded, failed or been cancelled can be deleted."))
-	}
-	return x.change(verb, r.path(), func() (time.Duration, func() *problem) {
-		d := w.timing.Operation
-		if r.stage == provisioning {
-			d += r.readyAt.Sub(w.now) // held until the VMs are made
-		} else if r.kind == computeQueued {
-			w.move(r, deleting, view{state: "DELETING"})
-		}
-		return d, func() *problem {
-			w.remove(r)
+			w.end(r, status{state: "CANCELLED"})
 			return nil
 		}
 	})

@@ -2,6 +2,7 @@ package capqtest
 
 import (
 	"net/http"
+	"path"
 	"strconv"
 	"strings"
 	"time"
@@ -22,46 +23,26 @@ func (x *exchange) link(path string) string {
 }
 
 // computeResource returns o with the fields of every Compute resource.
-func (x *exchange) computeResource(o object, kind string, at place, collection, name string, id uint64) object {
+func (x *exchange) computeResource(o object, kind string, at place, name string, id uint64) object {
 	number := strconv.FormatUint(id, 10)
-	return o.with(map[string]string{
-		"kind": "compute#" + kind, "id": number, "name": name, strings.TrimSuffix(at.scope, "s"): x.link(at.path()),
-		"selfLink": x.link(collection + "/" + name), "selfLinkWithId": x.link(collection + "/" + number),
+	o = o.with(map[string]string{
+		"kind": "compute#" + kind, "id": number, "name": path.Base(name),
+		"selfLink": x.link(name), "selfLinkWithId": x.link(path.Dir(name) + "/" + number),
 	})
-}
-
-func (x *exchange) computeRequest(v *view) object {
-	kind := "instanceGroupManagerResizeRequest"
-	if v.kind == computeQueued {
-		kind = "queuedResource"
-	}
-	o := x.computeResource(v.body, kind, v.place, v.in.path, v.name, v.id).
-		with(map[string]string{"creationTimestamp": computeTime(v.created), "state": v.state})
-	status := object{}
-	if !v.deadline.IsZero() {
-		status["queuingPolicy"] = encode(map[string]string{"validUntilTime": computeTime(v.deadline)})
-	}
-	// Both kinds' fields are set here, and the schema keeps those that belong.
-	if v.failure != nil && *v.failure != (Failure{}) {
-		status["error"] = v.failure.problem().computeErrors()
-		status["failedData"] = encode(object{"error": status["error"]})
-	}
-	if v.state == "PROVISIONING" || v.state == "SUCCEEDED" {
-		status["provisioningOperations"] = encode([]string{x.link(v.place.path() + "/operations/bulk-insert-" + o.text("id"))})
-	}
-	if v.stockout {
-		estimate := "9999-12-31T23:59:59Z"
-		if !v.estimate.IsZero() {
-			estimate = v.estimate.UTC().Format(time.RFC3339)
-		}
-		p := problem{code: stockoutCode + "_WITH_DETAILS", message: "Waiting for resources. Currently there are not enough resources available to fulfill the request.",
-			detail: &errorDetail{ErrorInfo: &errorInfo{"resource_availability", "compute.googleapis.com", map[string]string{"estimatedAvailabilityTime": estimate}}}}
-		status["lastAttempt"] = encode(object{"error": p.computeErrors()})
-	}
-	if o["status"] = encode(status); v.names == nil {
-		o["resizeBy"], o["count"] = encode(v.size), encode(v.size)
+	if at.location != "" {
+		o[strings.TrimSuffix(at.scope, "s")] = encode(x.link(at.path()))
 	}
 	return o
+}
+
+// computeRequest returns what resize requests and queued resources have in common, given the rest of the status.
+func (x *exchange) computeRequest(kind string, r *request, state string, details object) object {
+	if !r.deadline.IsZero() {
+		details["queuingPolicy"] = encode(map[string]string{"validUntilTime": computeTime(r.deadline)})
+	}
+	o := r.body.with(map[string]string{"creationTimestamp": computeTime(r.created), "state": state})
+	o["status"] = encode(details)
+	return x.computeResource(o, kind, r.place, r.path(), r.id)
 }
 
 func (x *exchange) computeOperation(op *operation) object {
@@ -74,12 +55,13 @@ func (x *exchange) computeOperation(op *operation) object {
 	}
 	o := object{"progress": encode(0)}
 	if op.done {
-		fields["status"], fields["endTime"], o["progress"] = "DONE", computeTime(op.due), encode(100)
+		fields["status"], fields["endTime"], o["progress"] = "DONE", computeTime(op.ended), encode(100)
 	}
-	if p := op.failure; op.done && p != nil {
-		if o["error"] = p.computeErrors(); p.status != 0 {
-			o["httpErrorStatusCode"], fields["httpErrorMessage"] = encode(p.status), strings.ToUpper(http.StatusText(p.status))
-		}
+	if op.failure != nil {
+		o["error"] = op.failure.computeErrors()
 	}
-	return x.computeResource(o.with(fields), "operation", op.place, op.path()+"/operations", op.name, op.id)
+	if op.failure != nil && op.failure.status != 0 {
+		o["httpErrorStatusCode"], fields["httpErrorMessage"] = encode(op.failure.status), strings.ToUpper(http.StatusText(op.failure.status))
+	}
+	return x.computeResource(o.with(fields), "operation", op.place, op.path(), op.id)
 }

@@ -1,8 +1,6 @@
 package capqtest
 
 import (
-	"fmt"
-	"slices"
 	"strings"
 	"time"
 )
@@ -42,10 +40,22 @@ func zoneName(text string) string {
 	return strings.ToLower(text[strings.LastIndexByte(text, '/')+1:])
 }
 
-// SetRateLimit sets how many calls each of the two services answers in a minute.
+// SetRateLimit sets how many calls each quota bucket answers in a minute of the clock.
+// A bucket is the reads, or the writes, of one service, project and region. Global and
+// aggregated calls have buckets of their own. Waiting for an operation is a read, as
+// is listing a group's instances.
 func (e *Emulator) SetRateLimit(perMinute int) {
 	defer e.lock()()
-	e.rateLimit, e.windows = perMinute, [2]window{}
+	e.rateLimit = perMinute
+	clear(e.windows)
+}
+
+// SetClockSkew puts the service's clock d ahead of ours, or behind if d is negative.
+// Replies, absolute deadlines and the emulator's reports use that clock. Call it before any request exists.
+func (e *Emulator) SetClockSkew(d time.Duration) {
+	defer e.lock()()
+	e.jump(d - e.skew)
+	e.skew = d
 }
 
 // Timing returns how long things take.
@@ -73,57 +83,5 @@ func (e *Emulator) SetAssumptions(a Assumptions) {
 // moves the client's clock too.
 func (e *Emulator) Advance(d time.Duration) {
 	defer e.lock()()
-	e.offset += max(d, 0)
-	close(e.jumped)
-	e.jumped = make(chan struct{})
-}
-
-// Grant starts to provision a queued request, whatever the capacity. Here and
-// below, name is the request's own or, if several have it, a relative name.
-func (e *Emulator) Grant(name string) error {
-	return e.withRequest(name, []stage{creating, queued}, func(r *request) {
-		if r.favoured = true; r.stage == queued {
-			e.grant(r, r.zones()[0])
-		}
-	})
-}
-
-// Fail ends a request that is not yet fulfilled. A TPU that is PROVISIONING goes by way of SUSPENDING.
-func (e *Emulator) Fail(name string, why Failure) error {
-	return e.withRequest(name, []stage{creating, queued, provisioning}, func(r *request) {
-		if r.kind == tpuQueued && r.stage == provisioning {
-			e.suspend(r, view{state: "FAILED", initiator: "SERVICE", failure: &why})
-		} else {
-			e.end(r, view{state: "FAILED", failure: &why})
-		}
-	})
-}
-
-// Preempt takes away the machines of a fulfilled request. A TPU request becomes
-// SUSPENDED, and a Compute one stays SUCCEEDED.
-func (e *Emulator) Preempt(name string) error {
-	return e.withRequest(name, []stage{running}, func(r *request) { e.takeBack(r, Preempted) })
-}
-
-// ShowState makes a request show any word as its state until it next changes,
-// as when Google adds a state. It behaves as before.
-func (e *Emulator) ShowState(name, state string) error {
-	return e.withRequest(name, nil, func(r *request) { e.move(r, r.stage, view{state: state}) })
-}
-
-func (e *Emulator) withRequest(name string, allowed []stage, change func(*request)) error {
-	defer e.lock()()
-	found := slices.DeleteFunc(slices.Clone(e.byName[name[strings.LastIndexByte(name, '/')+1:]]), func(r *request) bool {
-		return !strings.HasSuffix("/"+r.path(), "/"+name)
-	})
-	switch {
-	case len(found) == 0:
-		return fmt.Errorf("capqtest: no request is named %q", name)
-	case len(found) > 1:
-		return fmt.Errorf("capqtest: %d requests are named %q; give a relative name such as %s", len(found), name, found[0].path())
-	case allowed != nil && !slices.Contains(allowed, found[0].stage):
-		return fmt.Errorf("capqtest: too early or too late for %s, which is %s", name, found[0].view.state)
-	}
-	change(found[0])
-	return nil
+	e.jump(max(d, 0))
 }

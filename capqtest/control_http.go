@@ -48,10 +48,12 @@ func (why *Failure) declare(f *flag.FlagSet) {
 }
 
 var controls = map[string]control{
-	"grant":    byName((*Emulator).Grant),
-	"preempt":  byName((*Emulator).Preempt),
-	"capacity": perZone("machines", (*Emulator).SetCapacity),
-	"quota":    perZone("requests", (*Emulator).SetQuota),
+	"grant":           byName((*Emulator).Grant),
+	"preempt":         byName((*Emulator).Preempt),
+	"delete-machine":  byName((*Emulator).DeleteMachine),
+	"preempt-machine": byName((*Emulator).PreemptMachine),
+	"capacity":        perZone("machines", (*Emulator).SetCapacity),
+	"quota":           perZone("requests", (*Emulator).SetQuota),
 	"fail": {[]string{"name"}, func(e *Emulator, f *flag.FlagSet) func() error {
 		name, why := f.String("name", "", ""), &Failure{}
 		why.declare(f)
@@ -60,6 +62,14 @@ var controls = map[string]control{
 	"show-state": {[]string{"name", "state"}, func(e *Emulator, f *flag.FlagSet) func() error {
 		name, state := f.String("name", "", ""), f.String("state", "", "")
 		return func() error { return e.ShowState(*name, *state) }
+	}},
+	"show-machine": {[]string{"name"}, func(e *Emulator, f *flag.FlagSet) func() error {
+		name, state, health := f.String("name", "", ""), f.String("state", "", ""), f.String("health", "", "")
+		return func() error { return e.ShowMachine(*name, *state, *health) }
+	}},
+	"clock-skew": {[]string{"by"}, func(e *Emulator, f *flag.FlagSet) func() error {
+		by := f.Duration("by", 0, "")
+		return always(func() { e.SetClockSkew(*by) })
 	}},
 	"estimate": {[]string{"zone", "at"}, func(e *Emulator, f *flag.FlagSet) func() error {
 		zone, at := f.String("zone", "", ""), &time.Time{}
@@ -90,10 +100,12 @@ var controls = map[string]control{
 	"assumptions": {nil, func(e *Emulator, f *flag.FlagSet) func() error {
 		var a Assumptions
 		f.DurationVar(&a.ListLag, "list-lag", 0, "")
+		f.DurationVar(&a.MachineListLag, "machine-list-lag", 0, "")
 		for name, b := range map[string]*bool{
 			"forget-request-ids": &a.ForgetRequestIDs, "force-while-provisioning": &a.ForceWhileProvisioning,
 			"refuse-in-operation": &a.RefuseInOperation, "failed-create-remains": &a.FailedCreateRemains,
 			"folded-multislice": &a.FoldedMultislice, "wait-returns-at-once": &a.WaitReturnsAtOnce, "silent-queue": &a.SilentQueue,
+			"sparse-replies": &a.SparseReplies, "entries-remain": &a.EntriesRemain, "hidden-provisioning": &a.HiddenProvisioning,
 		} {
 			f.BoolVar(b, name, false, "")
 		}

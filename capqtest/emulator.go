@@ -11,11 +11,15 @@ import (
 // Unlimited is a capacity, quota or rate limit that never runs out.
 const Unlimited = -1
 
-// Emulator is the state of the three APIs. It is safe for concurrent use, and
-// has no goroutine: its state follows from the clock whenever it is asked.
+// Emulator is the state of the emulated APIs. It is safe for concurrent use, and
+// has no goroutine of its own: its state follows from the clock whenever it is asked.
 type Emulator struct {
 	mu sync.Mutex
 	world
+
+	// While calls are waiting for operations, the alarm keeps the world moving.
+	sleepers int
+	alarm    *time.Timer
 }
 
 type world struct {
@@ -29,20 +33,23 @@ type world struct {
 	waiting         []*request // oldest first
 	estimates       map[string]time.Time
 
-	projects    map[string]string // number to ID
-	collections map[string]*collection
-	byID        map[string]*request
-	byName      map[string][]*request
-	machines    map[string]*machine // by path
-	numbered    map[string]int      // the last number given to each pattern of VM names
-	nodeOwners  map[string]*request // by the node's path
-	operations  map[string]*operation
-	replays     map[string]*operation
-	serial      uint64
+	projects     map[string]string   // number to ID
+	listings     map[string]listing  // by the list's path
+	requests     map[string]*request // by path
+	byID         map[string]*request
+	byName       map[string][]*request
+	groups       map[string]*group   // by path
+	machines     map[string]*machine // by path
+	machinesByID map[string]*machine
+	numbered     map[string]int      // the last number given to each pattern of VM names
+	promised     map[string]*request // who holds a machine's path before the machine exists
+	operations   map[string]*operation
+	replays      map[string]*operation
+	serial       uint64
 
 	faults    []*fault
 	rateLimit int
-	windows   [2]window
+	windows   map[bucket]window
 	calls     []Call
 	history   []Event
 	ledger    []*machine
@@ -60,29 +67,6 @@ type Timing struct {
 	Teardown time.Duration
 }
 
-// Assumptions are the behaviours that Google does not document. The zero value
-// is the likelier way of each, and code should work both ways.
-type Assumptions struct {
-	// ForgetRequestIDs treats a repeated request ID as a new call, instead of
-	// answering with the first call's operation.
-	ForgetRequestIDs bool
-	// ListLag is how far lists of requests are behind gets.
-	ListLag time.Duration
-	// ForceWhileProvisioning lets a forced delete stop a TPU that is PROVISIONING.
-	ForceWhileProvisioning bool
-	// RefuseInOperation reports a taken name or a wrong state in a failed
-	// operation, instead of as an HTTP error.
-	RefuseInOperation bool
-	// FailedCreateRemains leaves a FAILED request behind a failed create operation.
-	FailedCreateRemains bool
-	// FoldedMultislice returns a multislice as it was sent, instead of node by node.
-	FoldedMultislice bool
-	// WaitReturnsAtOnce makes Compute's operations.wait answer without waiting.
-	WaitReturnsAtOnce bool
-	// SilentQueue leaves out status.lastAttempt, in which a queued resize request reports a stockout.
-	SilentQueue bool
-}
-
 // New returns an empty emulator with unlimited capacity. An operation takes
 // 100 ms, provisioning 1 s and teardown 500 ms, and there is no latency.
 func New() *Emulator { return &Emulator{world: newWorld()} }
@@ -92,11 +76,11 @@ func newWorld() world {
 		clock:    clock{now: time.Now(), jumped: make(chan struct{})},
 		timing:   Timing{Operation: 100 * time.Millisecond, Provisioning: time.Second, Teardown: 500 * time.Millisecond},
 		capacity: limits{}, quota: limits{}, used: map[string]int{}, counted: map[quotaKey]int{}, estimates: map[string]time.Time{},
-		projects: map[string]string{}, collections: map[string]*collection{},
-		byID: map[string]*request{}, byName: map[string][]*request{},
-		machines: map[string]*machine{}, numbered: map[string]int{}, nodeOwners: map[string]*request{},
+		projects: map[string]string{}, listings: map[string]listing{},
+		requests: map[string]*request{}, byID: map[string]*request{}, byName: map[string][]*request{}, groups: map[string]*group{},
+		machines: map[string]*machine{}, machinesByID: map[string]*machine{}, numbered: map[string]int{}, promised: map[string]*request{},
 		operations: map[string]*operation{}, replays: map[string]*operation{},
-		rateLimit: Unlimited,
+		rateLimit: Unlimited, windows: map[bucket]window{},
 	}
 }
 
@@ -109,7 +93,18 @@ func (e *Emulator) Options() []option.ClientOption {
 func (e *Emulator) lock() (unlock func()) {
 	e.mu.Lock()
 	e.catchUp()
-	return e.mu.Unlock
+	return e.unlock
+}
+
+func (e *Emulator) unlock() {
+	if e.alarm != nil {
+		e.alarm.Stop()
+		e.alarm = nil
+	}
+	if e.sleepers > 0 && len(e.agenda) > 0 {
+		e.alarm = time.AfterFunc(e.agenda[0].at.Sub(e.now), func() { e.lock()() })
+	}
+	e.mu.Unlock()
 }
 
 func (w *world) newID() uint64 {

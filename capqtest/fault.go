@@ -100,24 +100,6 @@ func (w *world) strike(req *http.Request) *fault {
 	return nil
 }
 
-// A window counts the calls to one service in one minute.
-type window struct {
-	start time.Time
-	calls int
-}
-
-func (w *world) overRate(tpu bool) bool {
-	current := &w.windows[0]
-	if tpu {
-		current = &w.windows[1]
-	}
-	if w.now.Sub(current.start) >= time.Minute {
-		*current = window{start: w.now}
-	}
-	current.calls++
-	return w.rateLimit >= 0 && current.calls > w.rateLimit
-}
-
 // call serves one API call, with any fault, and records it.
 func (e *Emulator) call(req *http.Request, body []byte) reply {
 	defer e.lock()()
@@ -128,10 +110,11 @@ func (e *Emulator) call(req *http.Request, body []byte) reply {
 			x.maskText = strings.Join(values, ",")
 		}
 	}
+	x.findRoute()
 	var r reply
 	if f := e.strike(req); f != nil {
 		r = f.apply(x)
-	} else if e.overRate(isTPU(req.URL.Path)) {
+	} else if x.overRate() {
 		r = rateLimited(isTPU(req.URL.Path)).reply(isTPU(req.URL.Path))
 	} else {
 		r = x.serve()

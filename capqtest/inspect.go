@@ -67,7 +67,7 @@ func (e *Emulator) Requests() []Event {
 	defer e.lock()()
 	requests := []Event{}
 	for _, r := range e.byID {
-		requests = append(requests, Event{r.created, r.path(), r.id, r.view.state})
+		requests = append(requests, Event{r.created, r.path(), r.id, r.status.state})
 	}
 	slices.SortFunc(requests, func(a, b Event) int { return strings.Compare(a.Request, b.Request) })
 	return requests

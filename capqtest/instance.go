@@ -1,107 +1,102 @@
 package capqtest
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"path"
-	"slices"
 	"strconv"
-	"strings"
 	"time"
 )
 
-func (m *machine) status() string {
-	if m.stopping {
-		return "STOPPING"
-	}
-	return "RUNNING"
+func init() {
+	routes["GET zones/instances"] = route{lists("items", "status"), "", "InstanceList", computeList}
+	routes["GET zones/instances/*"] = route{getMachine, "", "Instance", nil}
+	routes["DELETE zones/instances/*"] = route{deleteMachine, "", "Operation", changeParams}
 }
 
-func (m *machine) scheduling() json.RawMessage {
+var vmStates = map[phase]string{pending: "PENDING", staging: "STAGING", up: "RUNNING", stopping: "STOPPING", terminated: "TERMINATED"}
+
+func vmForm() machineForm { return machineForm{"instances", "Instance", vmStates, renderInstance} }
+
+// unknownTemplate is the properties of a template that was never created.
+var unknownTemplate = object{
+	"machineType": encode("a3-highgpu-8g"),
+	"scheduling":  encode(map[string]string{"provisioningModel": "FLEX_START", "instanceTerminationAction": "DELETE", "onHostMaintenance": "TERMINATE"}),
+}
+
+// useProperties says what the VMs of r are like, and how long they run unless r has said.
+func (r *request) useProperties(properties object) {
+	scheduling := properties.at("scheduling")
+	r.properties = properties
+	r.runFor = cmp.Or(r.runFor, computeDuration(scheduling.at("maxRunDuration")))
+	r.runUntil = decode[time.Time](scheduling["terminationTime"])
+}
+
+// provisioningModel returns the model that a VM with these properties gets.
+func provisioningModel(properties object) string {
+	return cmp.Or(properties.at("scheduling").text("provisioningModel"), "STANDARD")
+}
+
+// termination is when m will end, as both a VM and its entry in a group say it.
+func (m *machine) termination() json.RawMessage {
+	if m.phase > stopping {
+		return encode(object{})
+	}
 	return encode(object{}.with(map[string]string{"terminationTimestamp": computeTime(m.until)}))
 }
 
-func (x *exchange) instance(m *machine) object {
-	nic := object{}.with(map[string]string{"name": "nic0", "networkIP": m.address(10, 0)})
-	asked := decode[[]object](m.owner.body.at("bulkInsertInstanceResource").at("instanceProperties")["networkInterfaces"])
-	if slices.ContainsFunc(asked, func(nic object) bool { return nic.has("accessConfigs") }) {
-		nic["accessConfigs"] = encode([]map[string]string{{"natIP": m.address(240, 0)}})
+func renderInstance(x *exchange, m machine) object {
+	r, zone := m.owner, m.owner.inZone(m.Zone)
+	machineType := path.Base(cmp.Or(r.properties.text("machineType"), unknownTemplate.text("machineType")))
+	// A template's resource policies are names, and the last two are input only.
+	o := r.properties.without("resourcePolicies", "disks", "params").with(map[string]string{
+		"status": m.state(), "creationTimestamp": computeTime(m.created), "machineType": x.link(zone.path() + "/machineTypes/" + machineType)})
+	scheduling := o.at("scheduling").with(map[string]string{"provisioningModel": provisioningModel(o)})
+	if r.runFor > 0 {
+		scheduling["maxRunDuration"] = encode(object{"seconds": encode(strconv.Itoa(int(r.runFor / time.Second))), "nanos": encode(r.runFor % time.Second)})
 	}
-	o := object{"networkInterfaces": encode([]object{nic}), "resourceStatus": encode(object{"scheduling": m.scheduling()})}
-	return x.computeResource(o, "instance", place{m.owner.project, "zones", m.Zone}, path.Dir(m.path), m.Name, m.id).
-		with(map[string]string{"status": m.status(), "creationTimestamp": computeTime(m.Start)})
-}
-
-// machine returns the VM or node that the call names.
-func (x *exchange) machine() (*machine, *problem) {
-	if m := x.machines[x.path]; m != nil {
-		return m, nil
+	accelerators := o.all("guestAccelerators")
+	if accelerators == nil {
+		accelerators = builtInAccelerators(machineType)
 	}
-	return nil, notFound(x.path)
-}
-
-func getInstance(x *exchange) (json.RawMessage, *problem) {
-	m, p := x.machine()
-	if p != nil {
-		return nil, p
+	for _, a := range accelerators {
+		a["acceleratorType"] = encode(x.link(zone.path() + "/acceleratorTypes/" + path.Base(a.text("acceleratorType"))))
 	}
-	return x.shape(x.instance(m)), nil
-}
-
-func listInstances(x *exchange) (json.RawMessage, *problem) {
-	return listMachines(x, "items", "status", func(m *machine) bool { return m.under(x.path + "/") }, x.instance)
-}
-
-func deleteInstance(x *exchange) (json.RawMessage, *problem) {
-	m, p := x.machine()
-	if p != nil {
-		return nil, p
+	if accelerators != nil {
+		o["guestAccelerators"] = encode(accelerators)
 	}
-	return x.change("delete", m.path, func() (time.Duration, func() *problem) {
-		x.stop(m, Deleted)
-		return x.timing.Teardown, succeed
-	})
+	o["scheduling"], o["metadata"], o["networkInterfaces"] = encode(scheduling), encode(m.metadata()), encode(m.interfaces())
+	o["resourceStatus"] = encode(object{"scheduling": m.termination()})
+	return x.computeResource(o, "instance", zone, m.path(), m.id)
 }
 
-// inGroup reports whether m belongs to the group that the call names.
-func (x *exchange) inGroup(m *machine) bool {
-	return m != nil && m.owner.place == x.place && m.owner.group == x.ids[0]
+func (m *machine) metadata() object {
+	metadata := m.owner.properties.at("metadata").with(map[string]string{"kind": "compute#metadata"})
+	g := m.owner.group
+	if g != nil {
+		creator := object{"key": encode("created-by"), "value": encode(g.numbered().path() + "/instanceGroupManagers/" + g.name)}
+		metadata["items"] = encode(append(metadata.all("items"), creator))
+	}
+	return metadata
 }
 
-func listManaged(x *exchange) (json.RawMessage, *problem) {
-	return listMachines(x, "managedInstances", "instanceStatus", x.inGroup, func(m *machine) object {
-		action := "NONE"
-		if m.stopping {
-			action = "DELETING"
+// interfaces returns the VM's network interfaces. They have addresses once it has capacity.
+func (m *machine) interfaces() []object {
+	nics := m.owner.properties.all("networkInterfaces")
+	if len(nics) == 0 {
+		nics = []object{{}}
+	}
+	for i, asked := range nics {
+		nics[i] = asked.with(map[string]string{"name": fmt.Sprint("nic", i)})
+		if m.phase == pending {
+			continue
 		}
-		return object{"scheduling": m.scheduling()}.with(map[string]string{
-			"name": m.Name, "id": strconv.FormatUint(m.id, 10), "instance": x.link(m.path), "instanceStatus": m.status(), "currentAction": action})
-	})
-}
-
-func deleteManaged(x *exchange) (json.RawMessage, *problem) {
-	body := decode[object](x.body)
-	links := decode[[]string](body["instances"])
-	if body.has("instanceNames") || len(links) == 0 || len(links) > 1000 {
-		return nil, invalidField("resource.instances", "give the URLs of 1 to 1000 instances")
-	}
-	var doomed []*machine
-	for _, link := range links {
-		_, local, ok := strings.Cut(link, "zones/")
-		if !ok || !strings.HasPrefix(local, x.location) || !strings.Contains(local, "/instances/") {
-			return nil, invalidField("resource.instances", fmt.Sprintf("%q is not an instance in the group's location", link))
-		}
-		if m := x.machines["projects/"+x.project+"/zones/"+local]; x.inGroup(m) && !m.stopping {
-			doomed = append(doomed, m)
-		} else if !decode[bool](body["skipInstancesOnValidationError"]) {
-			return nil, invalidField("resource.instances", fmt.Sprintf("%q is not a member of the group, or is already being deleted", link))
+		nics[i]["networkIP"] = encode(cmp.Or(asked.text("networkIP"), m.address(10, i)))
+		access := asked.all("accessConfigs")
+		if len(access) > 0 && m.phase != terminated {
+			nics[i]["accessConfigs"] = encode([]object{access[0].with(map[string]string{"natIP": cmp.Or(access[0].text("natIP"), m.address(240, i))})})
 		}
 	}
-	// This operation is done once the deletions are scheduled.
-	return x.change("compute.instanceGroupManagers.deleteInstances", path.Dir(x.path), func() (time.Duration, func() *problem) {
-		for _, m := range doomed {
-			x.stop(m, Deleted)
-		}
-		return x.timing.Operation, succeed
-	})
+	return nics
 }

@@ -21,6 +21,9 @@ func encode[T any](v T) json.RawMessage {
 
 // decode unmarshals data that has passed the schema. What is absent gives the zero value.
 func decode[T any](data json.RawMessage) (v T) {
+	if data == nil {
+		return v
+	}
 	_ = json.Unmarshal(data, &v)
 	return v
 }
@@ -37,9 +40,32 @@ func (o object) with(fields map[string]string) object {
 	return copied
 }
 
+// without returns a copy of o that lacks some fields.
+func (o object) without(fields ...string) object {
+	copied := o.with(nil)
+	for _, field := range fields {
+		delete(copied, field)
+	}
+	return copied
+}
+
+// patched returns a copy of o with the fields of patch, merging those that are objects.
+func (o object) patched(patch object) object {
+	merged := o.with(nil)
+	for field, value := range patch {
+		merged[field] = value
+		if o.at(field) != nil && patch.at(field) != nil {
+			merged[field] = encode(o.at(field).patched(patch.at(field)))
+		}
+	}
+	return merged
+}
+
 func (o object) has(key string) bool    { return o[key] != nil && string(o[key]) != "null" }
 func (o object) text(key string) string { return decode[string](o[key]) }
 func (o object) at(key string) object   { return decode[object](o[key]) }
+
+func (o object) all(key string) []object { return decode[[]object](o[key]) }
 
 // number reads an integer, which may be quoted.
 func (o object) number(key string) int {

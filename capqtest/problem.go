@@ -67,22 +67,25 @@ func alreadyExists(path string) *problem {
 	return &problem{http.StatusConflict, "alreadyExists", "RESOURCE_ALREADY_EXISTS", "ALREADY_EXISTS", fmt.Sprintf("The resource '%s' already exists", path), nil}
 }
 
-func wrongState(r *request, message string) *problem {
+func notReady(path string) *problem {
+	return &problem{http.StatusBadRequest, "resourceNotReady", "RESOURCE_NOT_READY", "FAILED_PRECONDITION", fmt.Sprintf("The resource '%s' is not ready", path), nil}
+}
+
+func wrongState(at place, message string) *problem {
 	status := http.StatusPreconditionFailed
-	if r.kind == tpuQueued {
+	if at.isTPU() {
 		status = http.StatusBadRequest
 	}
 	return &problem{status, "conditionNotMet", "CONDITION_NOT_MET", "FAILED_PRECONDITION", message, nil}
 }
 
-func quotaExceeded(r *request, limit int) *problem {
-	name := [...]string{"ACTIVE_RESIZE_REQUESTS", "ACTIVE_QUEUED_RESOURCES", "QueuedResourcePerProjectPerZone"}[r.kind]
+func quotaExceeded(quota quotaKey, limit int) *problem {
 	p := &problem{http.StatusForbidden, "quotaExceeded", "QUOTA_EXCEEDED", "RESOURCE_EXHAUSTED",
-		fmt.Sprintf("Quota '%s' exceeded. Limit: %d in %s.", name, limit, r.location),
-		&errorDetail{QuotaInfo: &quotaInfo{"compute.googleapis.com/" + strings.ToLower(name), name, limit}}}
-	if r.kind == tpuQueued {
+		fmt.Sprintf("Quota '%s' exceeded. Limit: %d in %s.", quota.name, limit, quota.location),
+		&errorDetail{QuotaInfo: &quotaInfo{"compute.googleapis.com/" + strings.ToLower(quota.name), quota.name, limit}}}
+	if quota.isTPU() {
 		p.status = http.StatusTooManyRequests
-		p.message = fmt.Sprintf("Quota limit '%s' has been exceeded. Limit: %d in zone %s.", name, limit, r.location)
+		p.message = fmt.Sprintf("Quota limit '%s' has been exceeded. Limit: %d in zone %s.", quota.name, limit, quota.location)
 	}
 	return p
 }
@@ -160,4 +163,11 @@ func (p *problem) computeErrors() json.RawMessage {
 // rpcStatus returns p as the error of a TPU operation or request.
 func (p *problem) rpcStatus() json.RawMessage {
 	return encode(object{"code": encode(slices.Index(rpcCodes, p.rpc)), "message": encode(p.message)})
+}
+
+// stillWaiting is how Compute reports a stockout that it is waiting out.
+func stillWaiting(metadata map[string]string) *problem {
+	return &problem{code: stockoutCode + "_WITH_DETAILS",
+		message: "Waiting for resources. Currently there are not enough resources available to fulfill the request.",
+		detail:  &errorDetail{ErrorInfo: &errorInfo{"resource_availability", "compute.googleapis.com", metadata}}}
 }

@@ -5,7 +5,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"hash/crc32"
 	"net/http"
 	"net/url"
 	"regexp"
@@ -39,10 +38,14 @@ type exchange struct {
 	path string   // relative name, with the project's ID
 	ids  []string // the variable parts of the path after the location
 	mask fieldmask.Mask
+
+	targetID uint64 // of the resource that the call changes, once it is known
 }
 
+type handler func(*exchange) (json.RawMessage, *problem)
+
 type route struct {
-	handle  func(*exchange) (json.RawMessage, *problem)
+	handle  handler
 	in, out string // the types of the two bodies
 	params  []string
 }
@@ -55,108 +58,77 @@ var (
 	uuidForm       = regexp.MustCompile(`^[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}$`)
 )
 
-// routes is keyed by the method and the path from the location on, with * for each name.
-var routes = func() map[string]route {
-	const resize, group = "InstanceGroupManagerResizeRequest", "instanceGroupManagers/*"
-	table := map[string]route{
-		"POST zones/queuedResources":          {insertComputeQueued, "QueuedResource", "Operation", changeParams},
-		"GET zones/queuedResources":           {listRequests, "", "QueuedResourceList", computeList},
-		"GET zones/queuedResources/*":         {getRequest, "", "QueuedResource", nil},
-		"POST zones/queuedResources/*/cancel": {cancelCompute, "", "Operation", changeParams},
-		"DELETE zones/queuedResources/*":      {deleteCompute, "", "Operation", changeParams},
-		"GET zones/instances":                 {listInstances, "", "InstanceList", computeList},
-		"GET zones/instances/*":               {getInstance, "", "Instance", nil},
-		"DELETE zones/instances/*":            {deleteInstance, "", "Operation", changeParams},
+// routes is keyed by the method and the path from the scope on, less the location and
+// with * for each name. A route that only one version has starts with that version.
+// Each file adds its own.
+var routes = map[string]route{}
 
-		"POST locations/queuedResources":         {createTPU, "QueuedResource", "Operation", []string{"queuedResourceId", "requestId"}},
-		"GET locations/queuedResources":          {listRequests, "", "ListQueuedResourcesResponse", tpuList},
-		"GET locations/queuedResources/*":        {getRequest, "", "QueuedResource", nil},
-		"DELETE locations/queuedResources/*":     {deleteTPU, "", "Operation", []string{"force", "requestId"}},
-		"POST locations/queuedResources/*:reset": {resetTPU, "ResetQueuedResourceRequest", "Operation", nil},
-		"GET locations/nodes":                    {listNodes, "", "ListNodesResponse", tpuList},
-		"GET locations/nodes/*":                  {getNode, "", "Node", nil},
-		"DELETE locations/nodes/*":               {deleteNode, "", "Operation", changeParams},
-		"GET locations/operations/*":             {getOperation, "", "Operation", nil},
-	}
-	for _, s := range []struct{ scope, prefix, managed string }{
-		{"zones/", "", "InstanceGroupManagersListManagedInstancesResponse"},
-		{"regions/", "Region", "RegionInstanceGroupManagersListInstancesResponse"},
-	} {
-		requests := s.scope + group + "/resizeRequests"
-		table["POST "+requests] = route{insertResize, resize, "Operation", changeParams}
-		table["GET "+requests] = route{listRequests, "", s.prefix + resize + "sListResponse", computeList}
-		table["GET "+requests+"/*"] = route{getRequest, "", resize, nil}
-		table["POST "+requests+"/*/cancel"] = route{cancelCompute, "", "Operation", changeParams}
-		table["DELETE "+requests+"/*"] = route{deleteCompute, "", "Operation", changeParams}
-		table["POST "+s.scope+group+"/listManagedInstances"] = route{listManaged, "", s.managed, computeList}
-		table["POST "+s.scope+group+"/deleteInstances"] = route{deleteManaged, s.prefix + "InstanceGroupManagersDeleteInstancesRequest", "Operation", changeParams}
-		table["GET "+s.scope+"operations/*"] = route{getOperation, "", "Operation", nil}
-		table["POST "+s.scope+"operations/*/wait"] = route{waitOperation, "", "Operation", nil}
-	}
-	return table
-}()
+// scopes are the two places for a group, each with the prefix of its types' names.
+var scopes = map[string]string{"zones": "", "regions": "Region"}
 
 func (x *exchange) serve() reply {
-	p := x.findRoute()
-	if p == nil {
-		p = x.checkCall()
-	}
-	var body json.RawMessage
-	if op := x.replays[x.replayKey()]; p == nil && op != nil && !x.assumptions.ForgetRequestIDs {
-		body, p = x.operation(op)
-	} else if p == nil {
-		body, p = x.route.handle(x)
-	}
+	body, p := x.handle()
 	if p != nil {
 		return p.reply(isTPU(x.url.Path))
 	}
 	return reply{status: http.StatusOK, body: body}
 }
 
-func (x *exchange) findRoute() *problem {
-	version, rest, _ := strings.Cut(strings.TrimPrefix(x.url.EscapedPath(), "/"), "/projects/")
-	parts := strings.Split(rest, "/")
-	x.version, x.schema = version, schema.For(version)
-	if x.schema != nil && len(parts) > 3 && !slices.Contains(parts, "") {
-		shape := slices.Clone(parts[3:])
-		for i := 1; i < len(shape); i += 2 {
-			id, verb, custom := strings.Cut(shape[i], ":")
-			if shape[i] = "*"; custom {
-				shape[i] += ":" + verb
-			}
-			x.ids = append(x.ids, unescape(id))
-		}
-		x.place = place{x.projectID(unescape(parts[0])), parts[1], unescape(parts[2])}
-		x.path = x.place.path() + "/" + unescape(strings.Join(parts[3:], "/"))
-		x.route = routes[x.method+" "+x.scope+"/"+strings.Join(shape, "/")]
-	}
-	if x.route.handle == nil || (x.scope == "locations") != isTPU(x.url.Path) ||
-		(x.scope == "zones" && parts[3] == "queuedResources" && version != "compute/alpha") {
+func (x *exchange) handle() (json.RawMessage, *problem) {
+	if x.route.handle == nil {
 		// Not 404, which a client could take for a resource that is gone.
-		return invalid(fmt.Sprintf("The emulator does not serve %s %s.", x.method, x.url.Path))
+		return nil, invalid(fmt.Sprintf("The emulator does not serve %s %s.", x.method, x.url.Path))
 	}
-	return nil
+	p := x.checkCall()
+	if p != nil {
+		return nil, p
+	}
+	first := x.replays[x.replayKey()]
+	if first != nil && !x.assumptions.ForgetRequestIDs {
+		return x.operation(first)
+	}
+	return x.route.handle(x)
+}
+
+// findRoute reads the URL. It leaves the route empty if there is none.
+func (x *exchange) findRoute() {
+	version, rest, _ := strings.Cut(strings.TrimPrefix(x.url.EscapedPath(), "/"), "/projects/")
+	x.version, x.schema = version, schema.For(version)
+	parts := strings.Split(rest, "/")
+	if x.schema == nil || slices.Contains(parts, "") {
+		return
+	}
+	take := func() (part string) {
+		if len(parts) > 0 {
+			part, parts = unescape(parts[0]), parts[1:]
+		}
+		return part
+	}
+	x.project, x.scope = x.projectID(take()), take()
+	if x.scope != "global" && x.scope != "aggregated" {
+		x.location = take()
+	}
+	x.path = strings.TrimSuffix(x.place.path()+"/"+unescape(strings.Join(parts, "/")), "/")
+	for i := 1; i < len(parts); i += 2 {
+		id, verb, custom := strings.Cut(parts[i], ":")
+		x.ids, parts[i] = append(x.ids, unescape(id)), "*"
+		if custom {
+			parts[i] += ":" + verb
+		}
+	}
+	if x.isTPU() != isTPU(x.url.Path) {
+		return
+	}
+	key := x.method + " " + x.scope + "/" + strings.Join(parts, "/")
+	x.route = routes[key]
+	if x.route.handle == nil {
+		x.route = routes[version+" "+key]
+	}
 }
 
 func unescape(text string) string {
 	text, _ = url.PathUnescape(text) // it comes from EscapedPath
 	return text
-}
-
-func projectNumber(id string) string {
-	if strings.Trim(id, "0123456789") == "" {
-		return id
-	}
-	return fmt.Sprint(100_000_000_000 + uint64(crc32.ChecksumIEEE([]byte(id))))
-}
-
-// projectID returns the ID of a project, which may be given by its number once it has been seen.
-func (w *world) projectID(project string) string {
-	number := projectNumber(project)
-	if _, seen := w.projects[number]; !seen {
-		w.projects[number] = project
-	}
-	return w.projects[number]
 }
 
 func (x *exchange) checkCall() *problem {

@@ -28,13 +28,16 @@ type property struct {
 var (
 	computeRoots = []string{
 		"InstanceGroupManagerResizeRequestsListResponse", "RegionInstanceGroupManagerResizeRequestsListResponse",
-		"QueuedResourceList", "Operation", "InstanceList", "InstanceGroupManager",
+		"QueuedResourceList", "Operation", "OperationList", "InstanceList", "InstanceGroupManagerList", "RegionInstanceGroupManagerList",
+		"InstanceTemplateList", "ResourcePolicyList", "MachineTypeList", "Zone", "Region", "Project", "Image", "AutoscalerList", "RegionAutoscalerList",
+		"InstanceAggregatedList", "InstanceGroupManagerAggregatedList", "InstanceTemplateAggregatedList", "ResourcePolicyAggregatedList",
+		"QueuedResourcesAggregatedList", "MachineTypeAggregatedList",
 		"InstanceGroupManagersListManagedInstancesResponse", "RegionInstanceGroupManagersListInstancesResponse",
 		"InstanceGroupManagersDeleteInstancesRequest", "RegionInstanceGroupManagersDeleteInstancesRequest",
 	}
-	tpuRoots = []string{"ListQueuedResourcesResponse", "ListNodesResponse", "Operation", "ResetQueuedResourceRequest"}
+	tpuRoots = []string{"ListQueuedResourcesResponse", "ListNodesResponse", "ListLocationsResponse", "Operation", "ResetQueuedResourceRequest"}
 	// These are large and never sent to the emulator, so only their own fields are kept.
-	shallow = []string{"Instance", "InstanceGroupManager", "ManagedInstance", "Operation"}
+	shallow = []string{"Operation", "Zone", "Region", "Project", "Image", "AutoscalerList", "RegionAutoscalerList"}
 )
 
 func main() {

@@ -16,6 +16,73 @@ var (
 	reservationName = regexp.MustCompile(`^(projects|folders|organizations)/[^/]+/locations/[^/]+/reservations/[^/]+$`)
 )
 
+func init() {
+	routes["POST locations/queuedResources"] = route{createTPU, "QueuedResource", "Operation", []string{"queuedResourceId", "requestId"}}
+	routes["GET locations/queuedResources"] = route{lists("queuedResources"), "", "ListQueuedResourcesResponse", tpuList}
+	routes["GET locations/queuedResources/*"] = route{getRequest, "", "QueuedResource", nil}
+	routes["DELETE locations/queuedResources/*"] = route{deleteTPU, "", "Operation", []string{"force", "requestId"}}
+	routes["POST locations/queuedResources/*:reset"] = route{resetTPU, "ResetQueuedResourceRequest", "Operation", nil}
+}
+
+// A tpuKind is a queued resource of the TPU API.
+type tpuKind struct {
+	plainKind
+	nodes map[string]object // the spec of each, by name
+}
+
+func (k *tpuKind) traits() traits {
+	return traits{
+		quota: "QueuedResourcePerProjectPerZone", quotaUntil: gone,
+		queued: "WAITING_FOR_RESOURCES", provisioning: "PROVISIONING", running: "ACTIVE",
+		machines: machineForm{"nodes", "Node", nodeStates, func(_ *exchange, m machine) object { return tpuNode(m, k.nodes[m.Name]) }},
+	}
+}
+
+func (k *tpuKind) show(w *world, r *request) { w.showRequest(r, "QueuedResource", k.render) }
+
+// entered holds the nodes' names for as long as the request can use them.
+func (*tpuKind) entered(w *world, r *request) {
+	for _, name := range r.names {
+		node := r.machinePath(r.location, name)
+		if r.stage == creating {
+			w.promised[node] = r
+		} else if w.promised[node] == r && (r.stage == ended || r.stage == gone) {
+			delete(w.promised, node)
+		}
+	}
+}
+
+func (k *tpuKind) fail(w *world, r *request, why Failure) {
+	if r.stage == provisioning {
+		w.suspend(r, status{state: "FAILED", initiator: "SERVICE", failure: &why})
+	} else {
+		k.plainKind.fail(w, r, why)
+	}
+}
+
+// machineChanged suspends a request that loses a node, and takes its other nodes.
+func (*tpuKind) machineChanged(w *world, m *machine) {
+	if m.phase != stopping || m.owner.stage != running {
+		return
+	}
+	initiator := "SERVICE"
+	if m.Cause == Deleted {
+		initiator = "USER"
+	}
+	w.suspend(m.owner, status{state: "SUSPENDED", initiator: initiator})
+	w.takeBack(m.owner, m.Cause)
+}
+
+// suspend takes a request through SUSPENDING to last.
+func (w *world) suspend(r *request, last status) {
+	w.move(r, suspending, status{state: "SUSPENDING", initiator: last.initiator})
+	w.after(w.timing.Teardown, func() {
+		if r.stage == suspending {
+			w.end(r, last)
+		}
+	})
+}
+
 func tpuDuration(o object, key string) time.Duration {
 	d, _ := time.ParseDuration(o.text(key)) // absent is zero
 	return d
@@ -30,35 +97,28 @@ func (x *exchange) moment(o object, prefix string) time.Time {
 }
 
 func createTPU(x *exchange) (json.RawMessage, *problem) {
-	r := &request{kind: tpuQueued, place: x.place, in: x.collection(x.path), body: decode[object](x.body)}
-	if r.name = x.query.Get("queuedResourceId"); r.name == "" {
+	k := &tpuKind{nodes: map[string]object{}}
+	r := &request{kind: k, place: x.place, parent: x.path, name: x.query.Get("queuedResourceId"), body: decode[object](x.body)}
+	if r.name == "" {
 		r.name = fmt.Sprintf("qr-%x", x.newID())
 	}
 	if !tpuName.MatchString(r.name) {
 		return nil, invalidField("queued_resource_id", "must match "+tpuName.String())
 	}
-	if p := cmp.Or(x.readNodes(r), r.checkTier(), x.readTimes(r)); p != nil {
+	p := cmp.Or(k.readNodes(x, r), r.checkTier(), x.readTimes(r))
+	if p != nil {
 		return nil, p
 	}
-	if r.in.requests[r.name] != nil {
-		return x.refuse("create", r.path(), alreadyExists(r.path()))
-	}
-	prefix := x.place.path() + "/nodes/"
 	for _, name := range r.names {
-		if x.nodeOwners[prefix+name] != nil {
-			return x.refuse("create", r.path(), alreadyExists(prefix+name))
+		node := r.machinePath(r.location, name)
+		if x.promised[node] != nil && x.requests[r.path()] == nil {
+			return x.refuse("create", r.path(), alreadyExists(node))
 		}
 	}
-	body, p := x.create("create", r.path(), r)
-	if r.id != 0 {
-		for _, name := range r.names {
-			x.nodeOwners[prefix+name] = r
-		}
-	}
-	return body, p
+	return x.create("create", r.path(), r)
 }
 
-func (r *request) specs() []object { return decode[[]object](r.body.at("tpu")["nodeSpec"]) }
+func (r *request) specs() []object { return r.body.at("tpu").all("nodeSpec") }
 
 // multislice reads the parameters under either version's name.
 func multislice(spec object) object {
@@ -68,7 +128,7 @@ func multislice(spec object) object {
 	return spec.at("multiNodeParams")
 }
 
-func (x *exchange) readNodes(r *request) *problem {
+func (k *tpuKind) readNodes(x *exchange, r *request) *problem {
 	for _, spec := range r.specs() {
 		node, multi := spec.at("node"), multislice(spec)
 		project, location, _ := strings.Cut(strings.TrimPrefix(spec.text("parent"), "projects/"), "/locations/")
@@ -82,20 +142,21 @@ func (x *exchange) readNodes(r *request) *problem {
 		case node.has("networkConfig") && node.has("networkConfigs"):
 			return invalidField("node.network_configs", "cannot be used together with network_config")
 		case multi == nil:
-			r.names, r.nodes = append(r.names, cmp.Or(spec.text("nodeId"), r.name)), append(r.nodes, node)
+			name := cmp.Or(spec.text("nodeId"), r.name)
+			r.names, k.nodes[name] = append(r.names, name), node
 		case spec.text("nodeId") != "":
 			return invalidField("node_spec.node_id", "cannot be used together with multislice parameters")
 		case count < 2 || count > maxSize-len(r.names):
 			return invalidField("node_count", fmt.Sprintf("must be from 2 to %d", maxSize))
 		default:
 			for i := range count {
-				r.names = append(r.names, fmt.Sprintf("%s-%d", cmp.Or(multi.text("nodeIdPrefix"), r.name), i))
-				r.nodes = append(r.nodes, node)
+				name := fmt.Sprintf("%s-%d", cmp.Or(multi.text("nodeIdPrefix"), r.name), i)
+				r.names, k.nodes[name] = append(r.names, name), node
 			}
 		}
 	}
 	r.size = len(r.names)
-	if r.size == 0 || len(slices.Compact(slices.Sorted(slices.Values(r.names)))) != r.size ||
+	if r.size == 0 || len(k.nodes) != r.size ||
 		slices.ContainsFunc(r.names, func(name string) bool { return !tpuName.MatchString(name) }) {
 		return invalidField("tpu.node_spec", "needs at least one node, with distinct IDs that match "+tpuName.String())
 	}
@@ -144,20 +205,17 @@ func deleteTPU(x *exchange) (json.RawMessage, *problem) {
 	w, force := &x.world, strings.EqualFold(x.query.Get("force"), "true")
 	stoppable := r.stage == running || (r.stage == provisioning && w.assumptions.ForceWhileProvisioning)
 	if r.stage != queued && r.stage != ended && (!force || !stoppable) {
-		return x.refuse("delete", r.path(), wrongState(r, fmt.Sprintf(
-			"DeleteQueuedResource is not supported when state is %s (must be one of [ACCEPTED WAITING_FOR_RESOURCES SUSPENDED FAILED])", r.view.state)))
+		return x.refuse("delete", r.path(), wrongState(r.place, fmt.Sprintf(
+			"DeleteQueuedResource is not supported when state is %s (must be one of [ACCEPTED WAITING_FOR_RESOURCES SUSPENDED FAILED])", r.status.state)))
 	}
 	return x.change("delete", r.path(), func() (time.Duration, func() *problem) {
 		d := w.timing.Operation
 		if stoppable {
 			d += w.timing.Teardown
 		}
-		w.move(r, deleting, view{state: "DELETING"})
+		w.move(r, deleting, status{state: "DELETING"})
 		w.takeBack(r, Deleted)
-		return d, func() *problem {
-			w.remove(r)
-			return nil
-		}
+		return d, w.removes(r)
 	})
 }
 
@@ -167,7 +225,7 @@ func resetTPU(x *exchange) (json.RawMessage, *problem) {
 		return nil, p
 	}
 	if r.stage != running {
-		return x.refuse("reset", r.path(), wrongState(r, "ResetQueuedResource is not supported when state is "+r.view.state))
+		return x.refuse("reset", r.path(), wrongState(r.place, "ResetQueuedResource is not supported when state is "+r.status.state))
 	}
 	if x.doom != nil {
 		return x.failOperation("reset", r.path(), x.doom.problem())
@@ -177,25 +235,32 @@ func resetTPU(x *exchange) (json.RawMessage, *problem) {
 	return x.operation(op)
 }
 
-func getNode(x *exchange) (json.RawMessage, *problem) {
-	m, p := x.machine()
-	if p != nil {
-		return nil, p
+func (k *tpuKind) render(x *exchange, r *request, s status) object {
+	var specs []object
+	if x.assumptions.FoldedMultislice {
+		specs = r.specs()
+	} else {
+		for _, name := range r.names {
+			specs = append(specs, object{"node": encode(k.nodes[name]), "nodeId": encode(name)})
+		}
 	}
-	return x.shape(m.tpuNode()), nil
-}
-
-func listNodes(x *exchange) (json.RawMessage, *problem) {
-	return listMachines(x, "nodes", "state", func(m *machine) bool { return m.under(x.path + "/") }, (*machine).tpuNode)
-}
-
-func deleteNode(x *exchange) (json.RawMessage, *problem) {
-	m, p := x.machine()
-	if p != nil {
-		return nil, p
+	for _, spec := range specs {
+		node := r.withDefaults(spec.at("node"))
+		if x.assumptions.SparseReplies && s.state == "ACTIVE" {
+			node = node.without("labels", "metadata")
+		}
+		spec["node"], spec["parent"] = encode(node), encode(r.numbered().path())
+		// Both versions' names are set here, and the schema keeps the one that belongs.
+		multi := multislice(spec)
+		if multi != nil {
+			spec["multisliceParams"], spec["multiNodeParams"] = encode(multi), encode(multi)
+		}
 	}
-	return x.change("delete", m.path, func() (time.Duration, func() *problem) {
-		x.takeBack(m.owner, Deleted)
-		return x.timing.Teardown, succeed
-	})
+	state := object{}.with(map[string]string{"state": s.state, "stateInitiator": s.initiator})
+	if s.explained() {
+		state["failedData"] = encode(object{"error": s.failure.problem().rpcStatus()})
+	}
+	o := r.body.with(map[string]string{"name": r.path(), "createTime": tpuTime(r.created)})
+	o["tpu"], o["state"] = encode(object{"nodeSpec": encode(specs)}), encode(state)
+	return o
 }

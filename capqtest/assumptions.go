@@ -1,0 +1,37 @@
+package capqtest
+
+import "time"
+
+// Assumptions are the behaviours that Google does not document. The zero value
+// is the likelier way of each, and code should work both ways.
+type Assumptions struct {
+	// ForgetRequestIDs treats a repeated request ID as a new call, instead of
+	// answering with the first call's operation.
+	ForgetRequestIDs bool
+	// ListLag is how far lists of requests are behind gets.
+	ListLag time.Duration
+	// ForceWhileProvisioning lets a forced delete stop a TPU that is PROVISIONING.
+	ForceWhileProvisioning bool
+	// RefuseInOperation reports a taken name or a wrong state in a failed
+	// operation, instead of as an HTTP error.
+	RefuseInOperation bool
+	// FailedCreateRemains leaves a FAILED request behind a failed create operation.
+	FailedCreateRemains bool
+	// FoldedMultislice returns a multislice as it was sent, instead of node by node.
+	FoldedMultislice bool
+	// WaitReturnsAtOnce makes Compute's operations.wait answer without waiting.
+	WaitReturnsAtOnce bool
+	// SilentQueue leaves out status.lastAttempt, in which a queued resize request reports a stockout.
+	SilentQueue bool
+	// MachineListLag is how far lists of VMs, nodes, groups and a group's instances are behind gets.
+	MachineListLag time.Duration
+	// SparseReplies returns a TPU request that is ACTIVE without its nodes' labels and
+	// metadata, and a Compute queued resource without instanceProperties.metadata.
+	SparseReplies bool
+	// EntriesRemain makes a group keep an empty entry, and its target size, after a
+	// VM expires or is preempted.
+	EntriesRemain bool
+	// HiddenProvisioning hides the VMs of a resize request until they run, instead
+	// of showing them as STAGING.
+	HiddenProvisioning bool
+}
