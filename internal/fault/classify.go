@@ -19,7 +19,7 @@ var (
 	noReservationText = regexp.MustCompile(`(?i)\breservation\W+(was |is )?(not found|does not exist)`)
 	rateText          = regexp.MustCompile(`(?i)per[ _-]?(\d+[ _]?)?(minute|second)|\bqps\b|\brate limit`)
 	quotaText         = regexp.MustCompile(`(?i)\b(quotas?|limits?)\b`)
-	policyText        = regexp.MustCompile(`(?i)constraints/\w|\borg(ani[sz]ation(al|'s)?)?[ _-]?polic(y|ies)|\bconstraint\b.*\bviolated for project`)
+	policyText        = regexp.MustCompile(`(?i)constraints/\w|(\b|_)org(ani[sz]ation(al|'s)?)?[ _-]?polic(y|ies)|\bconstraint\b.*\bviolated for project`)
 	refusalText       = regexp.MustCompile(`(?i)violat|denied|prohibit|block|restrict|not allowed|disallow|forbid`)
 	disabledText      = regexp.MustCompile(`(?i)\bAPI\b.* (has not been used in|is not enabled|is disabled)|alpha access|access to .*\balpha\b|\balpha api\b`)
 )

@@ -19,8 +19,8 @@ import (
 // gave no token. Err is what the credentials said.
 type NoToken struct{ Err error }
 
-// Error leaves Err out, as it may quote a token service's reply.
-func (e *NoToken) Error() string { return "the credentials gave no token" }
+// Error returns the text of Err, which may quote a token service until Judge has seen it.
+func (e *NoToken) Error() string { return e.Err.Error() }
 
 // Unwrap returns Err.
 func (e *NoToken) Unwrap() error { return e.Err }
@@ -36,23 +36,18 @@ var (
 		`cannot fetch token|invalid response|unable to (generate|parse response)|unmarshal response|invalid token JSON`)
 )
 
-// aboutCredentials reports whether err arose in getting a token. capq's own
-// transport knows; on a caller's HTTP client only the error itself can tell.
+// aboutCredentials reports whether err is an auth library's. It serves a caller's
+// own HTTP client, where nothing marks such an error as NoToken.
 func aboutCredentials(err error) bool {
-	_, marked := errors.AsType[*NoToken](err)
 	_, fromAuth := errors.AsType[*auth.Error](err)
 	_, fromOAuth := errors.AsType[*oauth2.RetrieveError](err)
 	text := err.Error()
-	return marked || fromAuth || fromOAuth || libraryText.MatchString(text) || strings.HasPrefix(text, "compute: Received ")
+	return fromAuth || fromOAuth || libraryText.MatchString(text) || strings.HasPrefix(text, "compute: Received ")
 }
 
 // judgeCredentials tells a refusal from an outage. Either way nothing was sent.
 // The token service's reply stays out of the message.
 func judgeCredentials(err error) *Failure {
-	marked, ok := errors.AsType[*NoToken](err)
-	if ok {
-		err = marked.Err
-	}
 	status := tokenStatus(err)
 	r := &Report{headline: "the credentials could not be exchanged for a token", cause: err}
 	hint := tokenHint(status, err)

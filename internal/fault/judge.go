@@ -69,8 +69,8 @@ func Gone(err error) bool {
 
 // Judge is the retry policy: it says what any error from Google's clients means.
 func Judge(err error, in Input) *Failure {
-	if errors.Is(err, ErrTooLong) {
-		return &Failure{Err: &Report{headline: ErrTooLong.Error(), cause: err}, Label: "too_long", Effect: MayHaveLanded}
+	if tooLong(err) {
+		return &Failure{Err: &Report{headline: ErrTooLong.Error(), cause: ErrTooLong}, Label: "too_long", Effect: MayHaveLanded}
 	}
 	// Before replies, as a reply inside such an error is a token service's.
 	sending, ok := errors.AsType[*url.Error](err)
@@ -89,17 +89,30 @@ func Judge(err error, in Input) *Failure {
 	return &Failure{Err: r, Label: "garbled", Transient: true, Effect: MayHaveLanded}
 }
 
+// tooLong reports whether the reading of a reply stopped at MaxReply.
+func tooLong(err error) bool {
+	_, stopped := errors.AsType[*http.MaxBytesError](err)
+	// For an HTTP error, Google's clients keep what they read and drop the reason that they stopped.
+	reply, ok := errors.AsType[*googleapi.Error](err)
+	return stopped || errors.Is(err, ErrTooLong) || (ok && len(reply.Body) >= MaxReply)
+}
+
 // judgeSending judges a call that got no reply.
 func judgeSending(err *url.Error, in Input) *Failure {
+	cause := err.Err
+	marked, noToken := errors.AsType[*NoToken](err)
+	if noToken {
+		cause = marked.Err
+	}
 	_, badCertificate := errors.AsType[*tls.CertificateVerificationError](err)
 	// The auth library has no type for a universe that does not match.
-	wrongUniverse := strings.Contains(err.Error(), "does not match the universe domain")
+	wrongUniverse := strings.HasPrefix(cause.Error(), "the configured universe domain")
 	misconfigured := badCertificate || wrongUniverse || errors.Is(err, http.ErrSchemeMismatch)
-	if !misconfigured && aboutCredentials(err.Err) {
-		return judgeCredentials(err.Err)
+	if !misconfigured && (noToken || aboutCredentials(cause)) {
+		return judgeCredentials(cause)
 	}
 	// The URL stays out of the message, as it may hold an API key.
-	r := &Report{headline: Redact(err.Err.Error(), in.Secrets), cause: err}
+	r := &Report{headline: Redact(cause.Error(), in.Secrets), cause: err}
 	f := &Failure{Err: r, Label: "connection", Transient: !misconfigured}
 	op, ok := errors.AsType[*net.OpError](err)
 	neverConnected := ok && (op.Op == "dial" || op.Op == "proxyconnect")

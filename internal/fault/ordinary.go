@@ -48,7 +48,7 @@ func ordinary(word string) bool {
 
 // telling reports whether a piece of a plain text, which a secret has too, would
 // give some of that secret away.
-func telling(text string, piece span) bool {
+func (r *redactor) telling(text string, piece span) bool {
 	unusual := countUnusual(text, piece)
 	switch {
 	case unusual >= minSecret, fillsQuotation(text, piece):
@@ -56,9 +56,9 @@ func telling(text string, piece span) bool {
 	case piece.end-piece.start >= longPiece:
 		return unusual > 0
 	}
-	// A short piece with spaces in it is only a few short words.
-	bare := trim(text, piece)
-	return unusual > 0 && bare.end-bare.start >= minSecret && !strings.Contains(text[bare.start:bare.end], " ")
+	// A few short words are shared by chance, unless they are a whole line of the secret.
+	bare := strings.TrimSpace(text[piece.start:piece.end])
+	return unusual > 0 && len(bare) >= minSecret && (r.short[bare] || !strings.Contains(bare, " "))
 }
 
 func fillsQuotation(text string, piece span) bool {

@@ -8,7 +8,6 @@ import (
 	"slices"
 	"sort"
 	"strings"
-	"sync"
 )
 
 const (
@@ -38,19 +37,29 @@ type span struct{ start, end int }
 // A redactor finds pieces of secrets. It compares plain forms, in which escapes
 // and spacing make no difference.
 type redactor struct {
-	secrets []string
-	index   func() *suffixarray.Index // of their plain forms; built only if there is a text to search
+	index  *suffixarray.Index // of the secrets' plain forms; nil if there are none
+	short  map[string]bool    // their lines that are too short to be telling by their length
+	hidden map[string]string  // past results, as one error has its message in several places
 }
 
 func newRedactor(secrets []string) *redactor {
-	r := &redactor{secrets: slices.DeleteFunc(slices.Clone(secrets), func(s string) bool { return len(s) < minSecret })}
-	r.index = sync.OnceValue(func() *suffixarray.Index {
-		var all []byte
-		for _, secret := range r.secrets {
-			all = append(append(all, plain(secret).text...), 0)
+	r := &redactor{short: map[string]bool{}, hidden: map[string]string{}}
+	var all []byte
+	for _, secret := range secrets {
+		if len(secret) < minSecret {
+			continue
 		}
-		return suffixarray.New(all)
-	})
+		all = append(append(all, plain(secret).text...), 0)
+		for line := range strings.Lines(secret) {
+			line = strings.TrimSpace(line)
+			if len(line) < longPiece {
+				r.short[plain(line).text] = true
+			}
+		}
+	}
+	if len(all) > 0 {
+		r.index = suffixarray.New(all)
+	}
 	return r
 }
 
@@ -62,12 +71,19 @@ func clip(text string) string {
 }
 
 func (r *redactor) hide(text string) string {
-	text = clip(text)
+	_, seen := r.hidden[text]
+	if !seen {
+		r.hidden[text] = r.blot(clip(text))
+	}
+	return r.hidden[text]
+}
+
+func (r *redactor) blot(text string) string {
 	var hidden []span
 	for _, token := range tokenText.FindAllStringIndex(text, -1) {
 		hidden = append(hidden, span{token[0], token[1]})
 	}
-	if len(r.secrets) > 0 {
+	if r.index != nil {
 		hidden = slices.Concat(hidden, r.quoted(text), r.encoded(text))
 	}
 	slices.SortFunc(hidden, func(a, b span) int { return cmp.Compare(a.start, b.start) })
@@ -84,7 +100,7 @@ func (r *redactor) hide(text string) string {
 
 // echoes returns the places where text is the same as some part of a secret.
 func (r *redactor) echoes(text string) []span {
-	if len(r.secrets) == 0 {
+	if r.index == nil {
 		return nil
 	}
 	v := plain(text)
@@ -100,7 +116,7 @@ func (r *redactor) quoted(text string) []span {
 	v := plain(text)
 	var found []span
 	for _, s := range r.matches(v.text) {
-		if telling(v.text, s) {
+		if r.telling(v.text, s) {
 			found = append(found, v.source(trim(v.text, s)))
 		}
 	}
@@ -128,7 +144,7 @@ func (r *redactor) encoded(text string) []span {
 // matches returns the longest pieces of a plain text that some secret has too.
 func (r *redactor) matches(text string) []span {
 	data := []byte(text)
-	known := func(start, end int) bool { return end <= len(data) && len(r.index().Lookup(data[start:end], 1)) > 0 }
+	known := func(start, end int) bool { return end <= len(data) && len(r.index.Lookup(data[start:end], 1)) > 0 }
 	var found []span
 	for start, end := 0, 0; start < len(data); start++ {
 		// A piece is new only if it reaches past the one before.
@@ -136,7 +152,11 @@ func (r *redactor) matches(text string) []span {
 		if !known(start, least) {
 			continue
 		}
-		end = least + sort.Search(len(data)-least, func(more int) bool { return !known(start, least+more+1) })
+		reach := 1
+		for known(start, least+reach) {
+			reach *= 2
+		}
+		end = least + sort.Search(reach-1, func(more int) bool { return !known(start, least+more+1) })
 		found = append(found, span{start, end})
 		// The next piece may begin inside this one.
 		start = max(start, end-longWord-1)

@@ -58,6 +58,10 @@ var callClasses = []error{ErrNotFound, ErrAlreadyExists, ErrWrongState, ErrRateL
 
 // OfRequest reports why a request that exists has failed, or still waits.
 func OfRequest(details []Detail, in Input) *Report {
+	if len(details) == 0 {
+		// Most reads have nothing to report, and need no index of the secrets.
+		return &Report{}
+	}
 	r := newReport(0, details, in, newRedactor(in.Secrets))
 	r.classes = slices.DeleteFunc(r.classes, func(class error) bool { return slices.Contains(callClasses, class) })
 	return r

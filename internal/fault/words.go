@@ -46,6 +46,9 @@ func ownWords(message string, echoes []span) string {
 		end, kept := i+size, blank
 		switch {
 		case isMark && !endsInWord(message[:i]):
+			if strings.HasSuffix(message[:i], `\`) {
+				mark = `\` + mark
+			}
 			// A script has quotation marks of its own, which close nothing.
 			closing := findClosing(message, max(i+size, echoEnd[i+size]), mark)
 			quoted := message[i+size : closing]
@@ -85,7 +88,7 @@ func endsInWord(text string) bool {
 }
 
 func looksLikeScript(text string) bool {
-	return strings.ContainsAny(strings.TrimSpace(text), "\n\\#$|")
+	return strings.ContainsAny(strings.TrimSpace(text), "\n#$|") || strings.Contains(text, `\n`)
 }
 
 func withoutNames(prose string) string {
