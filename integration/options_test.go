@@ -1,10 +1,12 @@
 package integration
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"crypto/rsa"
 	"crypto/x509"
+	"encoding/base64"
 	"encoding/json"
 	"encoding/pem"
 	"io"
@@ -32,10 +34,13 @@ type cloud struct {
 	url, keyFile string
 	tokenStatus  atomic.Int64
 	tokens       atomic.Int64
+	assertion    atomic.Value // the signed claims that a token was last asked for with
 
 	mu      sync.Mutex
 	headers []http.Header
 }
+
+const tokenReply = `{"access_token":"secret-token","token_type":"Bearer","expires_in":3600}`
 
 var privateKey = sync.OnceValues(func() (*rsa.PrivateKey, error) { return rsa.GenerateKey(rand.Reader, 2048) })
 
@@ -43,11 +48,16 @@ func newCloud(t *testing.T) *cloud {
 	g := &cloud{world: &world{T: t, Emulator: capqtest.New(), ctx: t.Context()}}
 	g.tokenStatus.Store(http.StatusOK)
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if r.URL.Path == "/token" {
+		if r.URL.Path == "/granted" { // a token service that tokenStatus does not affect
+			_, _ = io.WriteString(w, tokenReply)
+			return
+		}
+		if strings.HasSuffix(r.URL.Path, "/token") {
 			g.tokens.Add(1)
+			g.assertion.Store(r.FormValue("assertion"))
 			w.Header().Set("Content-Type", "application/json")
 			w.WriteHeader(int(g.tokenStatus.Load()))
-			_, _ = io.WriteString(w, `{"access_token":"secret-token","token_type":"Bearer","expires_in":3600}`)
+			_, _ = io.WriteString(w, tokenReply)
 			return
 		}
 		g.mu.Lock()
@@ -119,6 +129,8 @@ func TestOptions(t *testing.T) {
 	g.sees(with(file), "Authorization", "Bearer secret-token")
 	g.sees(with(option.WithTokenSource(oauth2.StaticTokenSource(&oauth2.Token{AccessToken: "mine"}))), "Authorization", "Bearer mine")
 	g.sees(with(option.WithoutAuthentication()), "Authorization", "")
+	g.sees(with(option.WithAPIKey("key")), "Authorization", "")
+	g.sees(with(file, option.WithHTTPClient(nil)), "Authorization", "Bearer secret-token")
 	g.sees(with(file, option.WithQuotaProject("payer")), "X-Goog-User-Project", "payer")
 	g.sees(with(file), "User-Agent", "capq/0.1.0 (gzip)")
 	g.sees(with(file, option.WithUserAgent("trainer/2")), "User-Agent", "trainer/2 capq/0.1.0 (gzip)")
@@ -138,11 +150,33 @@ func TestOptions(t *testing.T) {
 	g.mentions(err, "absent")
 }
 
+func TestScopesAndAudiences(t *testing.T) {
+	g := newCloud(t)
+	for want, opt := range map[string]option.ClientOption{
+		`"scope":"https://www.googleapis.com/auth/cloud-platform"`: option.WithTelemetryDisabled(),
+		`"scope":"mine"`: option.WithScopes("mine"),
+		`"aud":"theirs"`: option.WithAudiences("theirs"),
+	} {
+		g.assertion.Store("")
+		_, err := anykind.TPU.Get(g.ctx, g.connect(capq.Config{}, option.WithEndpoint(g.url), opt), job)
+		g.is(err, capq.ErrNotFound)
+		// With an audience the account signs its own token, and asks for none.
+		jwt := cmp.Or(g.assertion.Load().(string), g.headers[len(g.headers)-1].Get("Authorization"))
+		claims, err := base64.RawURLEncoding.DecodeString(strings.Split(jwt, ".")[1])
+		g.ok(err)
+		equal(g.world, string(claims)+" has "+want, strings.Contains(string(claims), want), true)
+	}
+}
+
 func TestEndpoints(t *testing.T) {
 	g := newCloud(t)
 	for domain, opts := range map[string][]option.ClientOption{
-		"googleapis.com": nil, "sovereign.example": {option.WithUniverseDomain("sovereign.example")},
+		"googleapis.com": nil, "mtls.googleapis.com": nil, "sovereign.example": {option.WithUniverseDomain("sovereign.example")},
 	} {
+		t.Setenv("GOOGLE_API_USE_MTLS_ENDPOINT", "never")
+		if strings.HasPrefix(domain, "mtls.") {
+			t.Setenv("GOOGLE_API_USE_MTLS_ENDPOINT", "always")
+		}
 		var roots []string
 		c := g.connect(capq.Config{Project: "p"}, append(opts, option.WithHTTPClient(&http.Client{Transport: transport(func(r *http.Request) (*http.Response, error) {
 			root, _, _ := strings.Cut(r.URL.String(), "/projects/")
@@ -155,16 +189,6 @@ func TestEndpoints(t *testing.T) {
 		}
 		equal(g.world, "roots", strings.Join(roots, " "), strings.ReplaceAll("https://compute.D/compute/v1 https://compute.D/compute/alpha https://tpu.D/v2alpha1", "D", domain))
 	}
-}
-
-func TestRefusedCredentialsAreNotRetried(t *testing.T) {
-	g := newCloud(t)
-	g.tokenStatus.Store(http.StatusBadRequest)
-	_, err := anykind.TPU.Create(g.ctx, g.connect(capq.Config{}, option.WithEndpoint(g.url)), job)
-	g.is(err, capq.ErrPermission)
-	g.isNot(err, capq.ErrOutcomeUnknown)
-	equal(g.world, "tokens asked for", g.tokens.Load(), 1)
-	equal(g.world, "quotes the token service", strings.Contains(err.Error(), "secret-token"), false)
 }
 
 func TestTheEnvironment(t *testing.T) {

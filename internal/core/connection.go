@@ -2,92 +2,79 @@ package core
 
 import (
 	"context"
-	"fmt"
 	"log/slog"
 	"net/http"
-	"net/url"
-	"os"
-	"regexp"
 	"slices"
 	"strings"
 
 	"google.golang.org/api/option"
-	"google.golang.org/api/option/internaloption"
 	htransport "google.golang.org/api/transport/http"
-
-	"github.com/capq-go/capq/internal/names"
 )
 
-// Google compresses replies only for user agents that mention gzip.
-const userAgent = "capq/" + Version + " (gzip)"
+const (
+	// Google compresses replies only for user agents that mention gzip.
+	userAgent     = "capq/" + Version + " (gzip)"
+	platformScope = "https://www.googleapis.com/auth/cloud-platform"
+)
 
 // Google's debug log holds tokens and whole request bodies, startup scripts included.
 var noWireLog = option.WithLogger(slog.New(slog.DiscardHandler))
-
-// apiPath is what people add to an endpoint out of habit from Google's clients.
-var apiPath = regexp.MustCompile(`(/compute/(v1|beta|alpha)|/v2|/v2alpha1)?/*$`)
 
 // Connection is one authenticated HTTP client, and the roots of the two services.
 type Connection struct {
 	ComputeRoot, TPURoot string
 
 	http *http.Client
-	opts []option.ClientOption
+	pool *pool // nil if the connections are not capq's own
+	opts options
 }
 
 // Connect applies the caller's options as Google's clients would.
-func Connect(ctx context.Context, opts []option.ClientOption) (Connection, error) {
-	agent := userAgent
-	for _, opt := range opts {
-		// Options are opaque, but this one prints as its text.
-		if text := fmt.Sprint(opt); opt == option.WithUserAgent(text) {
-			agent = text + " " + userAgent
-		}
+func Connect(ctx context.Context, given []option.ClientOption) (Connection, error) {
+	opts := options(given).forEmulator()
+	agent := strings.TrimSpace(opts.text(option.WithUserAgent) + " " + userAgent)
+	// A caller's own scopes come later, and so replace these. An audience rules scopes out.
+	if !opts.has(option.WithAudiences()) {
+		opts = slices.Concat(options{option.WithScopes(platformScope)}, opts)
 	}
-	opts = slices.Concat(emulatorOptions(), opts, []option.ClientOption{
-		option.WithUserAgent(agent),
-		noWireLog,
-		internaloption.WithDefaultScopes("https://www.googleapis.com/auth/cloud-platform"),
-		internaloption.EnableNewAuthLibrary(),
-	})
+	c := Connection{opts: slices.Concat(opts, options{option.WithUserAgent(agent), noWireLog, newAuthLibrary})}
+
+	var err error
+	c.ComputeRoot, c.TPURoot, err = c.opts.roots(ctx)
+	if err != nil {
+		return Connection{}, err
+	}
 	// Credentials keep this context, to refresh tokens long after the call.
-	ctx = context.WithoutCancel(ctx)
-	base, computeRoot, err := dial(ctx, "compute", opts...)
+	c.http, err = c.dial(context.WithoutCancel(ctx))
 	if err != nil {
 		return Connection{}, err
 	}
-	_, tpuRoot, err := dial(ctx, "tpu", append(opts, option.WithHTTPClient(base), internaloption.SkipDialSettingsValidation())...)
-	if err != nil {
-		return Connection{}, err
-	}
-	client := *base
-	client.Transport = agentTransport{base.Transport, []string{agent}}
-	return Connection{computeRoot, tpuRoot, &client, opts}, nil
+	c.http.Transport = outerTransport{c.http.Transport, []string{agent}}
+	return c, nil
 }
 
-func emulatorOptions() []option.ClientOption {
-	host := strings.TrimSpace(os.Getenv("CAPQ_EMULATOR_HOST"))
-	if host == "" {
-		return nil
+// dial returns an HTTP client that adds the credentials, and that nobody else holds.
+func (c *Connection) dial(ctx context.Context) (*http.Client, error) {
+	// Only Google's own transport can reach a client certificate.
+	if c.opts.hasHTTPClient() || c.opts.mutualTLS(c.ComputeRoot) {
+		theirs, _, err := htransport.NewClient(ctx, c.opts...)
+		if err != nil {
+			return nil, err
+		}
+		client := *theirs
+		client.Transport = markTokenSource(theirs.Transport)
+		return &client, nil
 	}
-	if !strings.Contains(host, "://") {
-		host = "http://" + host
-	}
-	return []option.ClientOption{option.WithEndpoint(host), option.WithoutAuthentication(), internaloption.SkipDialSettingsValidation()}
-}
-
-func dial(ctx context.Context, service string, opts ...option.ClientOption) (*http.Client, string, error) {
-	client, endpoint, err := htransport.NewClient(ctx, append([]option.ClientOption{
-		internaloption.WithDefaultEndpointTemplate("https://" + service + ".UNIVERSE_DOMAIN"),
-		internaloption.WithDefaultMTLSEndpoint("https://" + service + ".mtls.googleapis.com"),
-	}, opts...)...)
+	c.pool = newPool()
+	authorized, err := htransport.NewTransport(ctx, innerTransport{c.pool}, c.opts...)
 	if err != nil {
-		return nil, "", err
+		return nil, err
 	}
-	if u, err := url.Parse(endpoint); err != nil || u.Host == "" || (u.Scheme != "http" && u.Scheme != "https") {
-		return nil, "", names.Invalid("endpoint", fmt.Sprintf("%q is neither a host nor an HTTP URL", endpoint))
-	}
-	return client, apiPath.ReplaceAllString(endpoint, ""), nil
+	return &http.Client{
+		Transport: tokenTransport{authorized},
+		// A redirect would take the token to another host.
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+	}, nil
 }
 
 // Options returns the options for a generated client that is to call endpoint.
@@ -97,31 +84,20 @@ func (c *Connection) Options(endpoint string) []option.ClientOption {
 
 // CredentialsProject returns the project that the credentials name, if any are in use.
 func (c *Connection) CredentialsProject(ctx context.Context) (string, error) {
-	r, err := internaloption.NewUnsafeResolver(c.opts...)
-	if err != nil || r.ResolvedHTTPClientIsCustom() || r.ResolvedWithoutAuthentication() || r.ResolvedWithAPIKeyIsCustom() {
-		return "", err
+	if c.opts.hasHTTPClient() || c.opts.has(option.WithoutAuthentication()) || c.opts.text(option.WithAPIKey) != "" {
+		return "", nil
 	}
-	creds, err := internaloption.AuthCreds(ctx, c.opts)
+	creds, err := findCredentials(ctx, c.opts)
 	if err != nil {
 		return "", err
 	}
 	return creds.ProjectID(ctx)
 }
 
-// agentTransport names capq even on a caller's own HTTP client, where options have no effect.
-type agentTransport struct {
-	base  http.RoundTripper
-	agent []string
-}
-
-func (t agentTransport) RoundTrip(req *http.Request) (*http.Response, error) {
-	// Every request here was built by a generated client for this one attempt.
-	req.Header["User-Agent"] = t.agent
-	if t.base == nil {
-		return http.DefaultTransport.RoundTrip(req)
+// CloseIdle closes the connections that capq opened. It is for a client whose
+// calls have all ended or been cancelled. A caller's own HTTP client is left alone.
+func (c *Connection) CloseIdle() {
+	if c.pool != nil {
+		c.pool.close()
 	}
-	return t.base.RoundTrip(req)
 }
-
-// CloseIdle closes the connections that the client opened and is not using.
-func (c *Connection) CloseIdle() { c.http.CloseIdleConnections() }
