@@ -34,4 +34,16 @@ type Assumptions struct {
 	// HiddenProvisioning hides the VMs of a resize request until they run, instead
 	// of showing them as STAGING.
 	HiddenProvisioning bool
+	// NoNamedInstances makes Compute v1 refuse a resize request that names its instances.
+	NoNamedInstances bool
+	// NoLocationWildcard makes the TPU API refuse a list under locations/-.
+	NoLocationWildcard bool
+	// PendingDeleteTakes is how long a VM that is PENDING ignores a delete. It can still start meanwhile.
+	PendingDeleteTakes time.Duration
+	// SilentDeadline ends the insert operation of a VM that ran out of time with no error.
+	SilentDeadline bool
+	// SliceQueuesAgain makes the group of a TPU slice ask for a new slice when its run ends.
+	SliceQueuesAgain bool
+	// WaitingSliceHasVMs lets gets and lists of instances see the VMs of a waiting TPU slice, as PENDING.
+	WaitingSliceHasVMs bool
 }

@@ -10,11 +10,13 @@ import (
 
 // Grant starts to provision a queued request, whatever the capacity. Here and
 // below, name is the request's own or, if several have it, a relative name.
+// The name of a group that has one request stands for that request.
 func (e *Emulator) Grant(name string) error {
 	return e.withRequest(name, []stage{creating, queued}, func(r *request) {
 		r.favoured = true
-		if r.stage == queued {
-			e.grant(r, r.zones()[0])
+		zone, fits := e.placeFor(r)
+		if fits && r.stage == queued {
+			e.grant(r, zone)
 		}
 	})
 }
@@ -25,7 +27,8 @@ func (e *Emulator) Fail(name string, why Failure) error {
 }
 
 // Preempt takes away the machines of a fulfilled request. A TPU request becomes
-// SUSPENDED, and a Compute one stays SUCCEEDED.
+// SUSPENDED and a TPU slice's group FAILED. A standalone VM is deleted or TERMINATED,
+// by its termination action. Other Compute requests stay SUCCEEDED.
 func (e *Emulator) Preempt(name string) error {
 	return e.withRequest(name, []stage{running}, func(r *request) { e.takeBack(r, Preempted) })
 }
@@ -73,7 +76,7 @@ func (e *Emulator) PreemptMachine(name string) error {
 
 func (e *Emulator) withRequest(name string, allowed []stage, change func(*request)) error {
 	defer e.lock()()
-	r, err := onlyOne("request", name, e.byName[path.Base(name)])
+	r, err := onlyOne("request", name, e.requestsNamed(name))
 	if err != nil {
 		return err
 	}
@@ -84,11 +87,27 @@ func (e *Emulator) withRequest(name string, allowed []stage, change func(*reques
 	return nil
 }
 
+// requestsNamed returns the requests that have the name or, if none does, those of the groups that have it.
+func (w *world) requestsNamed(name string) []*request {
+	found := slices.DeleteFunc(slices.Clone(w.byName[path.Base(name)]), func(r *request) bool { return !endsIn(r.path(), name) })
+	if len(found) > 0 {
+		return found
+	}
+	for full, g := range w.groups {
+		if endsIn(full, name) {
+			found = append(found, g.oldestFirst()...)
+		}
+	}
+	return found
+}
+
+func endsIn(full, name string) bool { return strings.HasSuffix("/"+full, "/"+name) }
+
 func (e *Emulator) withMachine(name string, change func(*machine) error) error {
 	defer e.lock()()
 	var namesakes []*machine
-	for _, m := range e.machines {
-		if m.Name == path.Base(name) {
+	for full, m := range e.machines {
+		if endsIn(full, name) {
 			namesakes = append(namesakes, m)
 		}
 	}
@@ -99,9 +118,8 @@ func (e *Emulator) withMachine(name string, change func(*machine) error) error {
 	return change(m)
 }
 
-// onlyOne returns the candidate whose relative name ends in name.
-func onlyOne[T interface{ path() string }](noun, name string, candidates []T) (none T, _ error) {
-	found := slices.DeleteFunc(slices.Clone(candidates), func(c T) bool { return !strings.HasSuffix("/"+c.path(), "/"+name) })
+// onlyOne returns what a name stands for, if that is one thing.
+func onlyOne[T interface{ path() string }](noun, name string, found []T) (none T, _ error) {
 	switch len(found) {
 	case 0:
 		return none, fmt.Errorf("capqtest: no %s is named %q", noun, name)

@@ -52,6 +52,7 @@ var controls = map[string]control{
 	"preempt":         byName((*Emulator).Preempt),
 	"delete-machine":  byName((*Emulator).DeleteMachine),
 	"preempt-machine": byName((*Emulator).PreemptMachine),
+	"disable-api":     byName((*Emulator).disableAPI),
 	"capacity":        perZone("machines", (*Emulator).SetCapacity),
 	"quota":           perZone("requests", (*Emulator).SetQuota),
 	"fail": {[]string{"name"}, func(e *Emulator, f *flag.FlagSet) func() error {
@@ -70,6 +71,10 @@ var controls = map[string]control{
 	"clock-skew": {[]string{"by"}, func(e *Emulator, f *flag.FlagSet) func() error {
 		by := f.Duration("by", 0, "")
 		return always(func() { e.SetClockSkew(*by) })
+	}},
+	"machine-type": {[]string{"name", "zones"}, func(e *Emulator, f *flag.FlagSet) func() error {
+		name, zones := f.String("name", "", ""), f.String("zones", "", "")
+		return always(func() { e.SetMachineType(*name, strings.Fields(strings.ReplaceAll(*zones, ",", " "))...) })
 	}},
 	"estimate": {[]string{"zone", "at"}, func(e *Emulator, f *flag.FlagSet) func() error {
 		zone, at := f.String("zone", "", ""), &time.Time{}
@@ -101,11 +106,14 @@ var controls = map[string]control{
 		var a Assumptions
 		f.DurationVar(&a.ListLag, "list-lag", 0, "")
 		f.DurationVar(&a.MachineListLag, "machine-list-lag", 0, "")
+		f.DurationVar(&a.PendingDeleteTakes, "pending-delete-takes", 0, "")
 		for name, b := range map[string]*bool{
 			"forget-request-ids": &a.ForgetRequestIDs, "force-while-provisioning": &a.ForceWhileProvisioning,
 			"refuse-in-operation": &a.RefuseInOperation, "failed-create-remains": &a.FailedCreateRemains,
 			"folded-multislice": &a.FoldedMultislice, "wait-returns-at-once": &a.WaitReturnsAtOnce, "silent-queue": &a.SilentQueue,
 			"sparse-replies": &a.SparseReplies, "entries-remain": &a.EntriesRemain, "hidden-provisioning": &a.HiddenProvisioning,
+			"no-named-instances": &a.NoNamedInstances, "no-location-wildcard": &a.NoLocationWildcard, "silent-deadline": &a.SilentDeadline,
+			"slice-queues-again": &a.SliceQueuesAgain, "waiting-slice-has-vms": &a.WaitingSliceHasVMs,
 		} {
 			f.BoolVar(b, name, false, "")
 		}
@@ -130,11 +138,12 @@ var controls = map[string]control{
 }
 
 var reports = map[string]func(*Emulator) json.RawMessage{
-	"calls":    func(e *Emulator) json.RawMessage { return encode(e.Calls()) },
-	"history":  func(e *Emulator) json.RawMessage { return encode(e.History()) },
-	"requests": func(e *Emulator) json.RawMessage { return encode(e.Requests()) },
-	"machines": func(e *Emulator) json.RawMessage { return encode(e.Machines()) },
-	"billing":  func(e *Emulator) json.RawMessage { return encode(e.Billing()) },
+	"calls":     func(e *Emulator) json.RawMessage { return encode(e.Calls()) },
+	"history":   func(e *Emulator) json.RawMessage { return encode(e.History()) },
+	"requests":  func(e *Emulator) json.RawMessage { return encode(e.Requests()) },
+	"machines":  func(e *Emulator) json.RawMessage { return encode(e.Machines()) },
+	"resources": func(e *Emulator) json.RawMessage { return encode(e.Resources()) },
+	"billing":   func(e *Emulator) json.RawMessage { return encode(e.Billing()) },
 }
 
 // control serves the Go methods over HTTP: a GET for each report, and a POST with form parameters for the rest.

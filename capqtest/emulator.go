@@ -32,14 +32,17 @@ type world struct {
 	counted         map[quotaKey]int
 	waiting         []*request // oldest first
 	estimates       map[string]time.Time
+	offered         map[string][]string // the zones of each machine type that a test has placed
+	disabled        map[string]bool     // by the API's name
 
 	projects     map[string]string   // number to ID
 	listings     map[string]listing  // by the list's path
 	requests     map[string]*request // by path
 	byID         map[string]*request
 	byName       map[string][]*request
-	groups       map[string]*group   // by path
-	machines     map[string]*machine // by path
+	groups       map[string]*group    // by path
+	resources    map[string]*resource // by path
+	machines     map[string]*machine  // by path
 	machinesByID map[string]*machine
 	numbered     map[string]int      // the last number given to each pattern of VM names
 	promised     map[string]*request // who holds a machine's path before the machine exists
@@ -79,6 +82,7 @@ func newWorld() world {
 		projects: map[string]string{}, listings: map[string]listing{},
 		requests: map[string]*request{}, byID: map[string]*request{}, byName: map[string][]*request{}, groups: map[string]*group{},
 		machines: map[string]*machine{}, machinesByID: map[string]*machine{}, numbered: map[string]int{}, promised: map[string]*request{},
+		resources: map[string]*resource{}, offered: map[string][]string{}, disabled: map[string]bool{},
 		operations: map[string]*operation{}, replays: map[string]*operation{},
 		rateLimit: Unlimited, windows: map[bucket]window{},
 	}

@@ -37,12 +37,17 @@ func run(t *testing.T, test func(api)) {
 	synctest.Test(t, func(t *testing.T) { test(api{t, capqtest.New()}) })
 }
 
-// expect sends "METHOD PATH BODY", and requires the status and each text, or with ! its absence.
+// request reads a call, which is "METHOD PATH BODY".
+func request(call string) *http.Request {
+	parts := append(strings.SplitN(call, " ", 3), "")
+	return httptest.NewRequest(parts[0], parts[1], strings.NewReader(parts[2]))
+}
+
+// expect sends a call, and requires the status and each text, or with ! its absence.
 func (a api) expect(call string, status int, texts ...string) string {
 	a.Helper()
-	parts := append(strings.SplitN(call, " ", 3), "")
 	w := httptest.NewRecorder()
-	a.ServeHTTP(w, httptest.NewRequest(parts[0], parts[1], strings.NewReader(parts[2])))
+	a.ServeHTTP(w, request(call))
 	reply := w.Body.String()
 	if w.Code != status || !json.Valid(w.Body.Bytes()) {
 		a.Fatalf("%.200s: got %d %s, want %d", call, w.Code, reply, status)
@@ -250,11 +255,17 @@ func FuzzCalls(f *testing.F) {
 	f.Add("POST", tpus, "queuedResourceId=b", `{"queueingPolicy":{"validInterval":{}},`+oneNode+"}")
 	f.Add("POST", queued, "", `{"name":"b","bulkInsertInstanceResource":{"count":2,"namePattern":"a#","instanceProperties":{}}}`)
 	f.Add("POST", "/compute/v1"+group+"/deleteInstances", "", `{"instances":["zones/z1-a/instances/g-0001"]}`)
+	for _, call := range []string{insertVM, insertTemplate, edit(insertSlice, `"g"`, `"s"`), "POST " + compute + group + "/resize?size=3 ", aggregated + "instances?fields=items/* "} {
+		parts := strings.SplitN(call, " ", 3)
+		path, query, _ := strings.Cut(parts[1], "?")
+		f.Add(parts[0], path, query, parts[2])
+	}
 	f.Add("DELETE", tpus+"/a", "force=true", "")
 	f.Fuzz(func(t *testing.T, method, path, query, body string) {
 		run(t, func(a api) {
 			a.expect("POST "+resize+` {"name":"a","resizeBy":1}`, 200)
 			a.expect("POST "+tpus+"?queuedResourceId=a {"+oneNode+"}", 200)
+			a.prepareSlice()
 			a.Advance(time.Minute)
 			w := httptest.NewRecorder()
 			a.ServeHTTP(w, &http.Request{Method: method, URL: &url.URL{Path: path, RawQuery: query}, Body: io.NopCloser(strings.NewReader(body))})

@@ -22,7 +22,7 @@ func init() {
 // An entry is a group's record of one VM, which may not exist yet or any more.
 type entry struct {
 	*machine
-	action string
+	action, status string
 }
 
 // actions counts a group's entries by what the group is doing to them.
@@ -68,19 +68,21 @@ func (w *world) showEntry(g *group, m *machine) {
 	}
 	g.actions.add(old.action, -1)
 	g.actions.add(m.action(), 1)
+	if old.machine != nil {
+		g.statuses[old.status]--
+	}
 	var v *view
 	if m.phase == removed {
 		delete(g.entries, m.Name)
 	} else {
-		g.entries[m.Name] = entry{m, m.action()}
+		g.entries[m.Name] = entry{m, m.action(), m.state()}
+		g.statuses[m.state()]++
 		moment := *m
 		v = &view{path: m.Name, id: m.id, name: m.Name, state: m.state(), schemaType: "ManagedInstance", build: moment.renderEntry}
 	}
 	list, name := g.path()+"/listManagedInstances", m.Name
 	w.after(w.assumptions.MachineListLag, func() { w.listings[list] = w.listings[list].with(name, v) })
-	if old.action != m.action() {
-		w.showGroup(g)
-	}
+	w.showGroup(g)
 }
 
 func (m *machine) renderEntry(x *exchange) object {
@@ -89,9 +91,12 @@ func (m *machine) renderEntry(x *exchange) object {
 		o["instance"] = encode(x.link(m.path()))
 	}
 	if m.phase.exists() {
-		o["id"], o["instanceStatus"], o["scheduling"] = encode(strconv.FormatUint(m.id, 10)), encode(m.state()), m.termination()
+		o["id"], o["scheduling"] = encode(strconv.FormatUint(m.id, 10)), m.termination()
 	}
-	return o
+	if m.state() == "PENDING" {
+		o["lastAttempt"] = encode(object{"errors": stillWaiting(m.owner.shortage()).computeErrors()})
+	}
+	return o.with(map[string]string{"instanceStatus": m.state()})
 }
 
 func deleteManaged(x *exchange) (json.RawMessage, *problem) {
@@ -101,8 +106,11 @@ func deleteManaged(x *exchange) (json.RawMessage, *problem) {
 		return nil, invalidField("resource.instances", "give the URLs of 1 to 1000 instances")
 	}
 	var entries map[string]entry
-	if x.groups[x.groupPath()] != nil {
-		entries = x.groups[x.groupPath()].entries
+	g := x.groups[x.groupPath()]
+	if g != nil && g.sizing.allOrNone() {
+		return nil, invalid("Instances cannot be deleted from a group whose target size policy is BULK.")
+	} else if g != nil {
+		entries = g.entries
 	}
 	var doomed []*machine
 	for _, link := range links {

@@ -1,6 +1,7 @@
 package capqtest
 
 import (
+	"maps"
 	"net/url"
 	"slices"
 	"strings"
@@ -83,7 +84,21 @@ func (e *Emulator) Machines() []Machine {
 	return machines
 }
 
-// Billing returns the machines that still exist, oldest first.
+// Billing returns the machines that have started and are not yet stopped or gone, oldest first.
 func (e *Emulator) Billing() []Machine {
 	return slices.DeleteFunc(e.Machines(), func(m Machine) bool { return !m.End.IsZero() })
+}
+
+// Resources returns, in order, the relative names of what exists besides requests and machines:
+// instance templates, resource policies, groups that were created, and disks that have outlived their VM.
+func (e *Emulator) Resources() []string {
+	defer e.lock()()
+	names := slices.AppendSeq([]string{}, maps.Keys(e.resources))
+	for name, g := range e.groups {
+		if g.template != nil && g.stage != gone {
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
+	return names
 }

@@ -13,29 +13,19 @@ func init() {
 	routes["GET zones/instances"] = route{lists("items", "status"), "", "InstanceList", computeList}
 	routes["GET zones/instances/*"] = route{getMachine, "", "Instance", nil}
 	routes["DELETE zones/instances/*"] = route{deleteMachine, "", "Operation", changeParams}
+	routes["GET aggregated/instances"] = route{aggregates("status"), "", "InstanceAggregatedList", aggregatedList}
 }
 
-var vmStates = map[phase]string{pending: "PENDING", staging: "STAGING", up: "RUNNING", stopping: "STOPPING", terminated: "TERMINATED"}
+var vmStates = map[phase]string{pending: "PENDING", allocating: "PROVISIONING", staging: "STAGING", up: "RUNNING", stopping: "STOPPING", terminated: "TERMINATED"}
 
 func vmForm() machineForm { return machineForm{"instances", "Instance", vmStates, renderInstance} }
-
-// unknownTemplate is the properties of a template that was never created.
-var unknownTemplate = object{
-	"machineType": encode("a3-highgpu-8g"),
-	"scheduling":  encode(map[string]string{"provisioningModel": "FLEX_START", "instanceTerminationAction": "DELETE", "onHostMaintenance": "TERMINATE"}),
-}
 
 // useProperties says what the VMs of r are like, and how long they run unless r has said.
 func (r *request) useProperties(properties object) {
 	scheduling := properties.at("scheduling")
-	r.properties = properties
+	r.properties, r.machineType = properties, typeOf(properties)
 	r.runFor = cmp.Or(r.runFor, computeDuration(scheduling.at("maxRunDuration")))
 	r.runUntil = decode[time.Time](scheduling["terminationTime"])
-}
-
-// provisioningModel returns the model that a VM with these properties gets.
-func provisioningModel(properties object) string {
-	return cmp.Or(properties.at("scheduling").text("provisioningModel"), "STANDARD")
 }
 
 // termination is when m will end, as both a VM and its entry in a group say it.
@@ -48,17 +38,15 @@ func (m *machine) termination() json.RawMessage {
 
 func renderInstance(x *exchange, m machine) object {
 	r, zone := m.owner, m.owner.inZone(m.Zone)
-	machineType := path.Base(cmp.Or(r.properties.text("machineType"), unknownTemplate.text("machineType")))
-	// A template's resource policies are names, and the last two are input only.
-	o := r.properties.without("resourcePolicies", "disks", "params").with(map[string]string{
-		"status": m.state(), "creationTimestamp": computeTime(m.created), "machineType": x.link(zone.path() + "/machineTypes/" + machineType)})
+	o := r.properties.without("params").with(map[string]string{
+		"status": m.state(), "creationTimestamp": computeTime(m.created), "machineType": x.link(zone.path() + "/machineTypes/" + r.machineType)})
 	scheduling := o.at("scheduling").with(map[string]string{"provisioningModel": provisioningModel(o)})
 	if r.runFor > 0 {
 		scheduling["maxRunDuration"] = encode(object{"seconds": encode(strconv.Itoa(int(r.runFor / time.Second))), "nanos": encode(r.runFor % time.Second)})
 	}
 	accelerators := o.all("guestAccelerators")
 	if accelerators == nil {
-		accelerators = builtInAccelerators(machineType)
+		accelerators = builtInAccelerators(r.machineType)
 	}
 	for _, a := range accelerators {
 		a["acceleratorType"] = encode(x.link(zone.path() + "/acceleratorTypes/" + path.Base(a.text("acceleratorType"))))
@@ -67,6 +55,9 @@ func renderInstance(x *exchange, m machine) object {
 		o["guestAccelerators"] = encode(accelerators)
 	}
 	o["scheduling"], o["metadata"], o["networkInterfaces"] = encode(scheduling), encode(m.metadata()), encode(m.interfaces())
+	if o.has("disks") {
+		o["disks"] = encode(x.attachedDisks(&m))
+	}
 	o["resourceStatus"] = encode(object{"scheduling": m.termination()})
 	return x.computeResource(o, "instance", zone, m.path(), m.id)
 }
@@ -81,7 +72,7 @@ func (m *machine) metadata() object {
 	return metadata
 }
 
-// interfaces returns the VM's network interfaces. They have addresses once it has capacity.
+// interfaces returns the VM's network interfaces. They have addresses from STAGING on.
 func (m *machine) interfaces() []object {
 	nics := m.owner.properties.all("networkInterfaces")
 	if len(nics) == 0 {
@@ -89,7 +80,7 @@ func (m *machine) interfaces() []object {
 	}
 	for i, asked := range nics {
 		nics[i] = asked.with(map[string]string{"name": fmt.Sprint("nic", i)})
-		if m.phase == pending {
+		if m.phase < staging {
 			continue
 		}
 		nics[i]["networkIP"] = encode(cmp.Or(asked.text("networkIP"), m.address(10, i)))

@@ -15,6 +15,7 @@ func init() {
 	routes["compute/alpha GET zones/queuedResources/*"] = route{getRequest, "", "QueuedResource", nil}
 	routes["compute/alpha POST zones/queuedResources/*/cancel"] = route{cancelCompute, "", "Operation", changeParams}
 	routes["compute/alpha DELETE zones/queuedResources/*"] = route{deleteQueued, "", "Operation", changeParams}
+	routes["compute/alpha GET aggregated/queuedResources"] = route{aggregates("state"), "", "QueuedResourcesAggregatedList", aggregatedList}
 }
 
 // A queuedKind is a queued resource of Compute's alpha API.
@@ -39,7 +40,7 @@ func insertQueued(x *exchange) (json.RawMessage, *problem) {
 	r.names, r.pattern = slices.Sorted(maps.Keys(bulk.at("perInstanceProperties"))), bulk.text("namePattern")
 	r.size = cmp.Or(bulk.number("count"), len(r.names))
 	if bulk.text("sourceInstanceTemplate") != "" {
-		r.properties = unknownTemplate
+		r.properties = x.resources[x.resolve(bulk.text("sourceInstanceTemplate"))].properties()
 	}
 	r.useProperties(r.properties.patched(bulk.at("instanceProperties")))
 	switch runs := hashRun.FindAllString(r.pattern, -1); {
@@ -52,7 +53,7 @@ func insertQueued(x *exchange) (json.RawMessage, *problem) {
 	case bulk.has("instanceFlexibilityPolicy"):
 		return nil, invalidField(field+".instanceFlexibilityPolicy", "is only for regional requests")
 	}
-	p = r.checkVMs(field + ".count")
+	p = cmp.Or(r.checkVMs(field+".count"), x.checkOffered(r, field+".instanceProperties.machineType"))
 	if p != nil {
 		return nil, p
 	}

@@ -64,6 +64,8 @@ func insertResize(x *exchange) (json.RawMessage, *problem) {
 	switch {
 	case (by != 0 || count != 0) && r.names != nil:
 		return nil, invalidField("resource.instances", "cannot be used together with resizeBy")
+	case r.names != nil && x.assumptions.NoNamedInstances && x.version == "compute/v1":
+		return nil, invalidField("resource.instances", "is not supported in this version; use resizeBy")
 	case count != 0 && count != r.size:
 		return nil, invalidField("resource.count", "must equal resizeBy")
 	case r.body.has("requestedRunDuration") && !isFlexRun(r.runFor):
@@ -73,14 +75,58 @@ func insertResize(x *exchange) (json.RawMessage, *problem) {
 	if p != nil {
 		return nil, p
 	}
-	r.group = x.useGroup()
-	r.pattern, r.properties = r.group.name+"-####", unknownTemplate
+	r.join(x.useGroup())
 	// gcloud expects this operation's target to be the group.
-	return x.create(r.operationType("insert"), r.group.path(), r)
+	verb, target := r.operationType("insert"), r.group.path()
+	p = cmp.Or(r.group.checkReady(), checkResizable(r), x.checkOffered(r, "resource.instanceTemplate"))
+	if p != nil {
+		return x.refuse(verb, target, p)
+	}
+	return x.create(verb, target, r)
 }
 
-// isFlexRun reports whether flex-start allows a run of length d.
-func isFlexRun(d time.Duration) bool { return d >= 10*time.Minute && d <= 7*24*time.Hour }
+// checkResizable refuses a request whose group or template was created with the wrong settings.
+func checkResizable(r *request) *problem {
+	if r.group.template == nil {
+		return nil
+	}
+	g, model, scheduling := r.group.body, provisioningModel(r.properties), r.properties.at("scheduling")
+	regional := r.scope == "regions"
+	var needs string
+	switch {
+	case r.group.sizing.allOrNone():
+		needs = "a group whose targetSizePolicy.mode is not BULK"
+	case g.at("instanceLifecyclePolicy").text("defaultActionOnFailure") != "DO_NOTHING":
+		needs = "a group whose instanceLifecyclePolicy.defaultActionOnFailure is DO_NOTHING"
+	case regional && g.at("distributionPolicy").text("targetShape") != "ANY_SINGLE_ZONE":
+		needs = "a group whose distributionPolicy.targetShape is ANY_SINGLE_ZONE"
+	case regional && g.at("updatePolicy").text("instanceRedistributionType") != "NONE":
+		needs = "a group whose updatePolicy.instanceRedistributionType is NONE"
+	case g.at("updatePolicy").text("type") != "OPPORTUNISTIC":
+		needs = "a group whose updatePolicy.type is OPPORTUNISTIC"
+	case g.at("standbyPolicy").text("mode") != "MANUAL":
+		needs = "a group whose standbyPolicy.mode is MANUAL"
+	case len(g.all("versions")) > 1 || g.has("instanceFlexibilityPolicy"):
+		needs = "a group with one version and no instanceFlexibilityPolicy"
+	case isTPUType(r.machineType) || (model != "RESERVATION_BOUND" && !takesFlexStart(r.properties)):
+		needs = "a template whose machineType has GPUs that can be queued for"
+	case model == "SPOT":
+		needs = "a template whose scheduling.provisioningModel is not SPOT"
+	case model != "STANDARD" && scheduling.text("instanceTerminationAction") != "DELETE":
+		needs = "a template whose scheduling.instanceTerminationAction is DELETE"
+	case scheduling.text("onHostMaintenance") != "TERMINATE":
+		needs = "a template whose scheduling.onHostMaintenance is TERMINATE"
+	case model == "FLEX_START" && namesReservation(r.properties):
+		needs = "a flex-start template whose reservationAffinity names no reservation"
+	case r.properties.has("resourcePolicies"):
+		needs = "a template with no resourcePolicies"
+	case r.runFor == 0 && model != "RESERVATION_BOUND" && !namesReservation(r.properties):
+		needs = "a requestedRunDuration, or a template with scheduling.maxRunDuration"
+	default:
+		return nil
+	}
+	return invalid("A resize request needs " + needs + ".")
+}
 
 func deleteResize(x *exchange) (json.RawMessage, *problem) {
 	r, p := x.find()

@@ -18,29 +18,38 @@ const (
 	defaultTPUPage = 100
 )
 
-// lists returns the handler of a list whose entries are under field. A filter may
-// use the name and the given fields, of which the first is the state.
+// lists returns the handler of a list whose entries are under field. A filter may use the name and the given fields.
 func lists(field string, filterable ...string) handler {
-	return func(x *exchange) (json.RawMessage, *problem) {
-		views, next, p := x.page(x.listings[x.path], filterable)
-		if p != nil {
-			return nil, p
-		}
-		envelope := object{}.with(map[string]string{"id": x.path, "selfLink": x.link(x.path), "nextPageToken": next})
-		if x.unreachable {
-			views, envelope = nil, x.unreached(envelope, x.location)
-		}
-		mask, selected := x.mask.Select(field)
-		if !selected || len(views) == 0 {
-			return x.shape(envelope), nil
-		}
-		return prepend(field, x.renderAll(views, mask), x.shape(envelope)), nil
-	}
+	return func(x *exchange) (json.RawMessage, *problem) { return x.list(x.listings[x.path], field, filterable) }
 }
 
-// unreached returns the envelope of a last page that lacks a location. The schema keeps the fields that belong.
-func (x *exchange) unreached(envelope object, location string) object {
-	delete(envelope, "nextPageToken")
+// list answers with one page of all.
+func (x *exchange) list(all listing, field string, filterable []string) (json.RawMessage, *problem) {
+	views, next, p := x.page(all, filterable)
+	if p != nil {
+		return nil, p
+	}
+	envelope := x.envelope(next)
+	if x.unreachable {
+		lost := x.location
+		if x.place == x.everywhere() {
+			lost = firstPlace(views).location
+		}
+		views, envelope = nil, unreached(x.envelope(""), lost)
+	}
+	mask, selected := x.mask.Select(field)
+	if !selected || len(views) == 0 {
+		return x.shape(envelope), nil
+	}
+	return prepend(field, x.renderAll(views, mask), x.shape(envelope)), nil
+}
+
+func (x *exchange) envelope(next string) object {
+	return object{}.with(map[string]string{"id": x.path, "selfLink": x.link(x.path), "nextPageToken": next})
+}
+
+// unreached returns the envelope of a page that lacks a location. The schema keeps the fields that belong.
+func unreached(envelope object, location string) object {
 	envelope["unreachable"], envelope["unreachables"] = encode([]string{location}), encode([]string{location})
 	envelope["warning"] = encode(map[string]string{"code": "UNREACHABLE", "message": location + " cannot be reached"})
 	return envelope

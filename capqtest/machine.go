@@ -5,8 +5,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"path"
-	"regexp"
-	"slices"
 	"strconv"
 	"time"
 )
@@ -17,6 +15,7 @@ type phase int
 const (
 	planned phase = iota // it has a name, and at most an entry in its group
 	pending
+	allocating
 	staging
 	up
 	stopping
@@ -63,6 +62,7 @@ func (w *world) setPhase(m *machine, to phase) {
 		delete(w.machines, name)
 		delete(w.machinesByID, id)
 		w.publish(m.owner.inZone(m.Zone), name, nil, w.assumptions.MachineListLag)
+		w.leaveDisks(m)
 	}
 	w.showMachine(m)
 	m.owner.kind.machineChanged(w, m)
@@ -79,123 +79,6 @@ func (w *world) showMachine(m *machine) {
 	}
 	if m.owner.group != nil {
 		w.showEntry(m.owner.group, m)
-	}
-}
-
-// planMachines names the machines of r.
-func (w *world) planMachines(r *request) {
-	r.machines = nil
-	for i := range r.size {
-		m := &machine{Machine: Machine{Request: r.path()}, owner: r, id: w.newID(), invented: i >= len(r.names)}
-		if len(r.zones()) == 1 {
-			m.Zone = r.location
-		}
-		if m.invented {
-			m.Name = w.inventName(r)
-		} else {
-			m.Name = r.names[i]
-		}
-		r.machines = append(r.machines, m)
-		w.showMachine(m)
-	}
-}
-
-var hashRun = regexp.MustCompile(`#+`)
-
-// inventName numbers on from the last name made in the same way.
-func (w *world) inventName(r *request) string {
-	series := r.place.path() + "/" + r.pattern
-	for {
-		w.numbered[series]++
-		name := hashRun.ReplaceAllStringFunc(r.pattern, func(run string) string { return fmt.Sprintf("%0*d", len(run), w.numbered[series]) })
-		taken := func(zone string) bool { return w.machines[r.machinePath(zone, name)] != nil }
-		if !slices.ContainsFunc(r.zones(), taken) && !slices.Contains(r.names, name) {
-			return name
-		}
-	}
-}
-
-// placeMachines puts the planned machines of r in a zone and a phase. It leaves out
-// those whose name is taken, and returns the path of one of them.
-func (w *world) placeMachines(r *request, zone string, to phase) (taken string) {
-	for _, m := range r.machines {
-		if m.phase == planned && m.invented && w.machines[r.machinePath(zone, m.Name)] != nil {
-			w.setPhase(m, removed)
-			m.Name, m.phase = w.inventName(r), planned
-		}
-		m.Zone = zone
-		if m.phase == planned && w.machines[m.path()] != nil {
-			taken = cmp.Or(taken, m.path())
-		} else if m.phase < to {
-			w.setPhase(m, to)
-		}
-	}
-	return taken
-}
-
-// startMachines runs all the machines of r, or none.
-func (w *world) startMachines(r *request) *Failure {
-	if r.machines == nil {
-		w.planMachines(r)
-	}
-	taken := w.placeMachines(r, r.zone, staging)
-	if taken != "" {
-		return &Failure{"RESOURCE_ALREADY_EXISTS", alreadyExists(taken).message}
-	}
-	until, machines := r.runUntil, r.machines
-	if r.runFor > 0 {
-		until = w.now.Add(r.runFor)
-	}
-	for _, m := range machines {
-		m.Start, m.until = w.now, until
-		w.ledger = append(w.ledger, m)
-		w.setPhase(m, up)
-	}
-	r.reserved = 0
-	if !until.IsZero() {
-		w.at(until, func() {
-			for _, m := range machines {
-				w.stop(m, Expired)
-			}
-		})
-	}
-	return nil
-}
-
-// stop starts to take away a machine that runs, other than through its group.
-func (w *world) stop(m *machine, cause Cause) {
-	switch {
-	case m.phase != up && cause != Deleted:
-		// It is going already.
-	case m.owner.group != nil && (cause == Deleted || w.assumptions.EntriesRemain):
-		w.takeDown(m, cause, vanished)
-	default:
-		w.takeDown(m, cause, removed)
-	}
-}
-
-// takeDown brings a machine that has run to the phase last, unless it is going further. It bills until then.
-func (w *world) takeDown(m *machine, cause Cause, last phase) {
-	if m.phase < up || last <= m.last {
-		return
-	}
-	m.last = last
-	switch m.phase {
-	case up:
-		m.Cause = cause
-		w.after(w.timing.Teardown, func() {
-			m.End = w.now
-			w.used[m.Zone]--
-			w.setPhase(m, m.last)
-			if w.capacity.allows(m.Zone, w.used[m.Zone]+1) {
-				w.grantWhatFits()
-			}
-		})
-		w.setPhase(m, stopping)
-	case stopping:
-		w.showMachine(m)
-	default:
-		w.setPhase(m, last)
 	}
 }
 

@@ -14,11 +14,13 @@ const (
 )
 
 func init() {
+	filterable := []string{"status", "operationType", "targetLink", "targetId"}
 	for _, scope := range []string{"zones", "regions", "global"} {
-		routes["GET "+scope+"/operations"] = route{lists("items", "status", "operationType", "targetLink", "targetId"), "", "OperationList", computeList}
+		routes["GET "+scope+"/operations"] = route{lists("items", filterable...), "", "OperationList", computeList}
 		routes["GET "+scope+"/operations/*"] = route{getOperation, "", "Operation", nil}
 		routes["POST "+scope+"/operations/*/wait"] = route{waitOperation, "", "Operation", nil}
 	}
+	routes["GET aggregated/operations"] = route{aggregates(filterable...), "", "OperationAggregatedList", aggregatedList}
 	routes["GET locations/operations/*"] = route{getOperation, "", "Operation", nil}
 }
 

@@ -118,12 +118,18 @@ func (p *problem) reply(tpu bool) reply {
 		Reason  string `json:"reason"`
 	}
 	e := struct {
-		Code    int    `json:"code"`
-		Message string `json:"message"`
-		Errors  []item `json:"errors,omitempty"`
-		Status  string `json:"status,omitempty"`
+		Code    int      `json:"code"`
+		Message string   `json:"message"`
+		Errors  []item   `json:"errors,omitempty"`
+		Status  string   `json:"status,omitempty"`
+		Details []object `json:"details,omitempty"`
 	}{Code: p.status, Message: p.message}
 	switch {
+	case p.reason == "accessNotConfigured":
+		info := p.detail.ErrorInfo
+		e.Status, e.Errors = p.rpc, []item{{p.message, "usageLimits", p.reason}}
+		e.Details = []object{{"@type": encode("type.googleapis.com/google.rpc.ErrorInfo"),
+			"reason": encode(info.Reason), "domain": encode(info.Domain), "metadata": encode(info.Metadatas)}}
 	case tpu:
 		e.Status = p.rpc
 	case p.reason == "rateLimitExceeded":

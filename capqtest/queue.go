@@ -30,9 +30,21 @@ func (w *world) showQueued(r *request, stockout bool) {
 	w.move(r, queued, status{state: r.kind.traits().queued, stockout: stockout, estimate: w.estimates[r.location]})
 }
 
+// zonesFor returns the zones that r may use and that offer its machine type.
+func (w *world) zonesFor(r *request) []string {
+	zones := r.zones()
+	if r.group != nil {
+		zones = r.group.allowedZones
+	}
+	if w.offered[r.machineType] == nil {
+		return zones
+	}
+	return slices.DeleteFunc(slices.Clone(zones), func(zone string) bool { return !w.offers(zone, r.machineType) })
+}
+
 // placeFor returns a zone in which r can be granted now.
 func (w *world) placeFor(r *request) (zone string, ok bool) {
-	for _, zone := range r.zones() {
+	for _, zone := range w.zonesFor(r) {
 		if r.favoured || (!r.notBefore.After(w.now) && w.capacity.allows(zone, w.used[zone]+r.size)) {
 			return zone, true
 		}

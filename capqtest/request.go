@@ -37,6 +37,8 @@ type request struct {
 	pattern             string   // for the other names
 	group               *group   // that its VMs join, if any
 	properties          object   // of its VMs
+	machineType         string   // of its VMs
+	stops               bool     // its VMs stay, TERMINATED, when they expire or are preempted
 	notBefore, deadline time.Time
 	runFor              time.Duration
 	runUntil            time.Time
@@ -100,6 +102,9 @@ func (w *world) add(r *request) {
 	w.counted[r.quotaKey()]++
 	w.requests[r.path()], w.byID[strconv.FormatUint(r.id, 10)] = r, r
 	w.byName[r.name] = append(w.byName[r.name], r)
+	if r.group != nil {
+		r.group.requests[r.id] = r
+	}
 	w.move(r, creating, status{state: "CREATING"})
 }
 
@@ -112,6 +117,9 @@ func (w *world) remove(r *request) {
 	w.byName[r.name] = slices.DeleteFunc(w.byName[r.name], func(other *request) bool { return other == r })
 	if len(w.byName[r.name]) == 0 {
 		delete(w.byName, r.name)
+	}
+	if r.group != nil {
+		delete(r.group.requests, r.id)
 	}
 	w.move(r, gone, status{state: Gone})
 	w.release(r)
@@ -163,7 +171,7 @@ func (x *exchange) create(verb, target string, r *request) (json.RawMessage, *pr
 		case doom == nil:
 			w.accept(r)
 			return nil
-		case w.assumptions.FailedCreateRemains && r.stage != gone:
+		case w.assumptions.FailedCreateRemains && r.stage < deleting:
 			w.end(r, status{state: "FAILED", failure: doom})
 		default:
 			w.remove(r)

@@ -54,6 +54,7 @@ var (
 	standardParams = []string{"alt", "fields", "prettyPrint", "key", "quotaUser", "access_token", "$.xgafv", "$alt", "$apiVersion"}
 	changeParams   = []string{"requestId"}
 	computeList    = []string{"filter", "maxResults", "orderBy", "pageToken", "returnPartialSuccess"}
+	aggregatedList = append([]string{"includeAllScopes"}, computeList...)
 	tpuList        = []string{"pageSize", "pageToken"}
 	uuidForm       = regexp.MustCompile(`^[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}$`)
 )
@@ -76,10 +77,9 @@ func (x *exchange) serve() reply {
 
 func (x *exchange) handle() (json.RawMessage, *problem) {
 	if x.route.handle == nil {
-		// Not 404, which a client could take for a resource that is gone.
-		return nil, invalid(fmt.Sprintf("The emulator does not serve %s %s.", x.method, x.url.Path))
+		return nil, x.notServed()
 	}
-	p := x.checkCall()
+	p := cmp.Or(x.checkAccess(), x.checkCall())
 	if p != nil {
 		return nil, p
 	}
@@ -87,7 +87,16 @@ func (x *exchange) handle() (json.RawMessage, *problem) {
 	if first != nil && !x.assumptions.ForgetRequestIDs {
 		return x.operation(first)
 	}
+	p = x.checkGroup()
+	if p != nil {
+		return nil, p
+	}
 	return x.route.handle(x)
+}
+
+// notServed is not a 404, which a client could take for a resource that is gone.
+func (x *exchange) notServed() *problem {
+	return invalid(fmt.Sprintf("The emulator does not serve %s %s.", x.method, x.url.Path))
 }
 
 // findRoute reads the URL. It leaves the route empty if there is none.
@@ -109,6 +118,9 @@ func (x *exchange) findRoute() {
 		x.location = take()
 	}
 	x.path = strings.TrimSuffix(x.place.path()+"/"+unescape(strings.Join(parts, "/")), "/")
+	if len(parts) == 3 && parts[1] == "family" {
+		parts = []string{parts[0] + "/family", parts[2]} // the one collection whose name has two parts
+	}
 	for i := 1; i < len(parts); i += 2 {
 		id, verb, custom := strings.Cut(parts[i], ":")
 		x.ids, parts[i] = append(x.ids, unescape(id)), "*"

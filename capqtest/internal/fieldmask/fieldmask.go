@@ -69,11 +69,12 @@ func (m Mask) parseField(text string) (rest string, err error) {
 
 // Select reports whether a field is selected, and what inside it.
 func (m Mask) Select(field string) (Mask, bool) {
-	if _, all := m["*"]; all || m == nil {
-		return nil, true
+	every, starred := m["*"]
+	inner, named := m[field]
+	if m == nil || (starred && (every == nil || !named)) {
+		return every, true
 	}
-	inner, ok := m[field]
-	return inner, ok
+	return inner, named
 }
 
 // Apply returns the selected parts of data, which must be valid JSON.

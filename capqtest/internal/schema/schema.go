@@ -142,11 +142,14 @@ func isScalar(typ string, data json.RawMessage) bool {
 // CheckMask returns an error if mask selects a field that the type lacks.
 func (s Schema) CheckMask(typ string, mask fieldmask.Mask) error {
 	typ = strings.TrimPrefix(typ, "[]")
-	if typ == "any" || strings.HasPrefix(typ, "{}") {
+	if typ == "any" {
 		return nil
 	}
 	for field, inner := range mask {
-		child, ok := s[typ][field]
+		child, ok := strings.CutPrefix(typ, "{}") // a map may have any key
+		if !ok {
+			child, ok = s[typ][field]
+		}
 		if !ok && field != "*" {
 			return fmt.Errorf("no field named %q", field)
 		}

@@ -29,15 +29,15 @@ var (
 	computeRoots = []string{
 		"InstanceGroupManagerResizeRequestsListResponse", "RegionInstanceGroupManagerResizeRequestsListResponse",
 		"QueuedResourceList", "Operation", "OperationList", "InstanceList", "InstanceGroupManagerList", "RegionInstanceGroupManagerList",
-		"InstanceTemplateList", "ResourcePolicyList", "MachineTypeList", "Zone", "Region", "Project", "Image", "AutoscalerList", "RegionAutoscalerList",
+		"InstanceTemplateList", "ResourcePolicyList", "MachineTypeList", "Zone", "Region", "Project", "Image", "Disk", "AutoscalerList", "RegionAutoscalerList",
 		"InstanceAggregatedList", "InstanceGroupManagerAggregatedList", "InstanceTemplateAggregatedList", "ResourcePolicyAggregatedList",
-		"QueuedResourcesAggregatedList", "MachineTypeAggregatedList",
+		"QueuedResourcesAggregatedList", "MachineTypeAggregatedList", "OperationAggregatedList",
 		"InstanceGroupManagersListManagedInstancesResponse", "RegionInstanceGroupManagersListInstancesResponse",
 		"InstanceGroupManagersDeleteInstancesRequest", "RegionInstanceGroupManagersDeleteInstancesRequest",
 	}
 	tpuRoots = []string{"ListQueuedResourcesResponse", "ListNodesResponse", "ListLocationsResponse", "Operation", "ResetQueuedResourceRequest"}
 	// These are large and never sent to the emulator, so only their own fields are kept.
-	shallow = []string{"Operation", "Zone", "Region", "Project", "Image", "AutoscalerList", "RegionAutoscalerList"}
+	shallow = []string{"Operation", "Zone", "Region", "Project", "Image", "Disk", "AutoscalerList", "RegionAutoscalerList"}
 )
 
 func main() {
