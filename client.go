@@ -14,7 +14,6 @@ import (
 	"google.golang.org/api/option"
 
 	"github.com/capq-go/capq/internal/core"
-	"github.com/capq-go/capq/internal/lro"
 	"github.com/capq-go/capq/internal/names"
 )
 
@@ -33,11 +32,12 @@ type Config struct {
 	RetryFor time.Duration
 	// MaxPollRate caps the reads per second that the client sends for all of
 	// its waiters together. The default is 20. Calls such as Get and Create are
-	// sent as they are made, unless Google has throttled the client.
+	// sent as they are made, unless Google has throttled their quota bucket.
 	MaxPollRate float64
 	// CleanupTimeout is how long Close waits for the cleanups of package
-	// acquire, as do its functions once their context has ended. The default is
-	// 5 minutes.
+	// acquire, as do its functions once their context has ended. By default they
+	// wait for as long as a cleanup is only waiting for Google, as for a TPU that
+	// is provisioning, and give up once its calls have failed for 5 minutes.
 	CleanupTimeout time.Duration
 
 	// Logger receives state changes, retries and cleanups. The default is silent.
@@ -49,9 +49,11 @@ type Config struct {
 }
 
 // Client is what every verb takes. It is safe for concurrent use, and a program
-// should have one: its waiters share their reads, and its calls slow down
-// together when Google throttles them. An idle Client sends nothing.
-type Client core.Client
+// should have one: its waiters share their reads, and calls that count against
+// one rate limit slow down together when Google throttles them. An idle Client sends nothing.
+type Client struct{ handle }
+
+type handle = core.Handle
 
 // NewClient returns a Client. With no options it calls Google Cloud with
 // Application Default Credentials. The context is not kept.
@@ -67,7 +69,7 @@ func NewClient(ctx context.Context, cfg Config, opts ...option.ClientOption) (*C
 	if err != nil {
 		return nil, &Error{Verb: "NewClient", Field: names.FieldOf(err), Message: err.Error(), Err: err}
 	}
-	return (*Client)(c), nil
+	return &Client{core.NewHandle(c)}, nil
 }
 
 func newClient(ctx context.Context, cfg Config, opts []option.ClientOption) (*core.Client, error) {
@@ -79,7 +81,9 @@ func newClient(ctx context.Context, cfg Config, opts []option.ClientOption) (*co
 			Project: orEnv(cfg.Project, "GOOGLE_PROJECT", "GOOGLE_CLOUD_PROJECT", "GCLOUD_PROJECT", "CLOUDSDK_CORE_PROJECT"),
 			Zone:    orEnv(cfg.Zone, "GOOGLE_ZONE", "GCLOUD_ZONE", "CLOUDSDK_COMPUTE_ZONE"),
 		},
-		CleanupTimeout: cmp.Or(cfg.CleanupTimeout, 5*time.Minute),
+		RetryFor:       cmp.Or(cfg.RetryFor, 3*time.Minute),
+		PollRate:       cmp.Or(cfg.MaxPollRate, 20),
+		CleanupTimeout: cfg.CleanupTimeout,
 	}
 	var err error
 	if s.Connection, err = core.Connect(ctx, opts); err != nil {
@@ -93,16 +97,11 @@ func newClient(ctx context.Context, cfg Config, opts []option.ClientOption) (*co
 	s.Telemetry, err = core.NewTelemetry(
 		cmp.Or(cfg.Logger, slog.New(slog.DiscardHandler)),
 		cmp.Or(cfg.TracerProvider, otel.GetTracerProvider()),
-		cmp.Or(cfg.MeterProvider, otel.GetMeterProvider()),
-		label)
+		cmp.Or(cfg.MeterProvider, otel.GetMeterProvider()))
 	if err != nil {
 		return nil, err
 	}
-	return core.New(s, lro.Config{
-		Judge:    judge,
-		RetryFor: cmp.Or(cfg.RetryFor, 3*time.Minute),
-		PollRate: cmp.Or(cfg.MaxPollRate, 20),
-	}), nil
+	return core.New(s), nil
 }
 
 func (cfg Config) check() error {
@@ -123,14 +122,17 @@ func orEnv(value string, variables ...string) string {
 	return value
 }
 
-// Close ends every call in progress with [ErrClosed], waits up to
-// Config.CleanupTimeout for the cleanups of package acquire, and returns an
-// error that names each request they left. It deletes nothing else: requests
-// stay queued, and leases from acquire.First stay held. It may be repeated, and
-// called on a nil Client.
+// Close ends every call in progress with [ErrClosed], and closes the client's
+// connections. It gives back the machines of any acquire.First that is still
+// racing and of any acquire.Keep, waits for that as Config.CleanupTimeout says,
+// and returns an error that names whatever they left billing.
+//
+// It changes nothing else: claims stay as they are, requests stay queued, and
+// leases from acquire.First stay held. It may be repeated, and called on a nil Client.
 func (c *Client) Close() error {
-	if c == nil {
+	inside := core.Inside(c)
+	if inside == nil {
 		return nil
 	}
-	return (*core.Client)(c).Close()
+	return inside.Close()
 }

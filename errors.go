@@ -1,45 +1,45 @@
 package capq
 
 import (
-	"errors"
-	"fmt"
-	"slices"
 	"strings"
 
-	"github.com/capq-go/capq/internal/core"
+	"github.com/capq-go/capq/internal/fault"
 )
 
 // The classes of error, for [errors.Is]. One error may match two, as a request
 // that failed for lack of capacity matches ErrUnfulfilled and ErrStockout.
 var (
 	// ErrInvalid is bad input. If capq found it, Error.Field is set and nothing was changed.
-	ErrInvalid = errors.New("invalid input")
+	ErrInvalid = class("invalid")
 	// ErrNotFound says that the request, or something it needs, does not exist.
-	ErrNotFound = errors.New("not found")
+	ErrNotFound = class("not_found")
 	// ErrAlreadyExists says that the name is taken.
-	ErrAlreadyExists = errors.New("the name is taken")
+	ErrAlreadyExists = class("already_exists")
 	// ErrPermission says that the credentials were refused or lack a permission.
-	ErrPermission = errors.New("permission denied")
+	ErrPermission = class("permission")
 	// ErrWrongState says that the state of the request does not allow the call.
-	ErrWrongState = errors.New("wrong state")
+	ErrWrongState = class("wrong_state")
 	// ErrRateLimited says that Google throttled the call for as long as it was retried.
-	ErrRateLimited = errors.New("rate limited")
+	ErrRateLimited = class("rate_limited")
 	// ErrQuota says that a standing quota is used up.
-	ErrQuota = errors.New("quota exceeded")
+	ErrQuota = class("quota")
 	// ErrStockout says that the zone has no capacity.
-	ErrStockout = errors.New("no capacity")
+	ErrStockout = class("stockout")
 	// ErrUnfulfilled says that the request can no longer give capacity.
-	ErrUnfulfilled = errors.New("the request cannot be fulfilled")
+	ErrUnfulfilled = class("unfulfilled")
 	// ErrFulfilled says that the request has machines, so nothing was changed.
-	ErrFulfilled = errors.New("the request is fulfilled")
-	// ErrMachinesUnknown says that the request does not name its VMs, so nothing was touched.
-	ErrMachinesUnknown = errors.New("the VMs of the request cannot be known")
+	ErrFulfilled = class("fulfilled")
+	// ErrMachinesUnknown says that capq cannot tell which VMs are the request's, so it left them.
+	ErrMachinesUnknown = class("machines_unknown")
 	// ErrOutcomeUnknown says that a change may or may not have been made. The
 	// Error has the name of the request and the request ID.
-	ErrOutcomeUnknown = errors.New("outcome unknown")
+	ErrOutcomeUnknown = class("outcome_unknown")
 	// ErrClosed says that the Client was closed.
-	ErrClosed = core.ErrClosed
+	ErrClosed = class("closed")
 )
+
+// class returns the class of error that logs and spans give this label.
+func class(label string) error { return fault.Class(label) }
 
 // Error is the error of every verb, for [errors.As].
 type Error struct {
@@ -67,44 +67,25 @@ type Detail struct {
 }
 
 // String returns the codes and the message.
-func (d Detail) String() string {
-	text := join(": ", join("/", d.Code, d.Reason), d.Message)
-	if !strings.Contains(d.Message, d.Quota) {
-		text += fmt.Sprintf(" (quota %s, limit %v)", d.Quota, d.Limit)
-	}
-	return text
-}
+func (d Detail) String() string { return fault.Detail(d).String() }
 
 // Error says what was being done, what happened, and what to do next.
 func (e *Error) Error() string {
 	text := e.Message
 	if e.Verb == "" { // a cause, to be quoted by another error
-		details := make([]string, len(e.Details))
-		for i, d := range e.Details {
-			details[i] = d.String()
-		}
-		return join(": ", text, join("; ", details...))
+		return text
 	}
 	if e.RequestID != "" {
 		text += " (request ID " + e.RequestID + ")"
 	}
-	if class := classOf(e); class != nil && class.advice != "" && e.Field == "" {
-		text = strings.TrimSuffix(text, ".") + ". " + class.advice
+	if advice := fault.Advice(e); advice != "" && e.Field == "" {
+		text = strings.TrimSuffix(text, ".") + ". " + advice
 	}
-	return join(": ", "capq", join(" ", e.Verb, e.Resource), text)
+	return "capq: " + strings.TrimSpace(e.Verb+" "+e.Resource) + ": " + text
 }
 
-// Unwrap returns the cause.
+// Unwrap returns the cause, which has the error's classes.
 func (e *Error) Unwrap() error { return e.Err }
 
-// Is reports whether the error is of the class target.
-func (e *Error) Is(target error) bool {
-	if e.Field != "" && target == ErrInvalid {
-		return true
-	}
-	return slices.Contains(classify(e.HTTPStatus, e.Details), target)
-}
-
-func join(sep string, parts ...string) string {
-	return strings.Join(slices.DeleteFunc(parts, func(s string) bool { return s == "" }), sep)
-}
+// Is reports whether target is [ErrInvalid] and capq found fault with a field.
+func (e *Error) Is(target error) bool { return e.Field != "" && target == ErrInvalid }

@@ -1,6 +1,10 @@
 package capq
 
-import "time"
+import (
+	"time"
+
+	"github.com/capq-go/capq/internal/core"
+)
 
 // Machine is a VM, or one worker of a TPU slice.
 type Machine struct {
@@ -13,15 +17,26 @@ type Machine struct {
 	Worker int
 	// State is the service's own word, such as RUNNING or READY.
 	State string
+	// Health is the service's word for a TPU node, such as HEALTHY or
+	// UNHEALTHY_MAINTENANCE. It is empty for VMs, and where the service does not say.
+	Health string
+	// ProvisioningModel is how the machine is paid for: FLEX_START, SPOT, STANDARD
+	// or RESERVATION_BOUND. It is empty where the service does not say.
+	ProvisioningModel string
+	// Hostname is a VM's name in its network's internal DNS. It is empty for TPU nodes.
+	Hostname string
 	// InternalIP and ExternalIP are empty where the machine has none.
 	InternalIP, ExternalIP string
 	// TerminationTime is when Google will take the machine back, or zero if it does not say.
 	TerminationTime time.Time
 }
 
-// Candidate is a request that package acquire may queue. The Candidate function
-// of each kind makes one, and no other implementation is accepted.
+// Candidate is a request that packages claim and acquire may queue. The
+// Candidate function of each kind makes one, and nothing else can.
 type Candidate interface {
 	// String describes the candidate by its kind, place and name.
 	String() string
+	sealed
 }
+
+type sealed = core.Sealed

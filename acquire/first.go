@@ -3,17 +3,21 @@ package acquire
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"time"
 
+	"go.opentelemetry.io/otel/attribute"
+
 	"github.com/capq-go/capq"
-	"github.com/capq-go/capq/internal/lifecycle"
+	"github.com/capq-go/capq/internal/engine"
+	"github.com/capq-go/capq/internal/lro"
 	"github.com/capq-go/capq/internal/names"
 )
 
-const maxCandidates = 1000
+// briefCleanup is how long a winner is held up by the cleanup of the losers.
+const briefCleanup = 5 * time.Second
 
 // Options says how candidates are queued. The zero value queues all at once.
+// Whatever the options, no candidate starts while another is provisioning.
 type Options struct {
 	// Stagger is the time between one candidate's start and the next. A failure
 	// starts the next at once.
@@ -25,25 +29,8 @@ type Options struct {
 	// after it started. Zero is no limit.
 	CandidateTimeout time.Duration
 	// OnChange, if set, is called from the caller's goroutine each time a
-	// candidate's outcome changes during the race. It must not block.
+	// candidate's outcome changes during the race. The race goes on meanwhile.
 	OnChange func(Outcome)
-}
-
-// First queues the candidates, up to 1,000, and returns a lease on the first to
-// be fulfilled. The machines bill until the lease is released.
-//
-// If a candidate is invalid, nothing is sent. If none wins, or ctx ends, First
-// cleans up on a context of its own, for up to the client's CleanupTimeout, and
-// returns an [*Error]. The deadline of ctx is also given to the services that
-// take one (all but resize requests), so that their requests leave the queue
-// even if the process is killed.
-func First(ctx context.Context, opts Options, candidates ...capq.Candidate) (*Lease, error) {
-	r, err := newRace(ctx, opts, candidates)
-	if err != nil {
-		return nil, err
-	}
-	defer r.unhold()
-	return r.run()
 }
 
 func (o Options) check() error {
@@ -55,33 +42,57 @@ func (o Options) check() error {
 		names.CheckDuration("CandidateTimeout", o.CandidateTimeout, time.Millisecond, 0))
 }
 
-// tickets checks all the input of a race.
-func tickets(opts Options, candidates []capq.Candidate) ([]lifecycle.Ticket, error) {
-	if err := opts.check(); err != nil {
-		return nil, refusal(err)
+// First queues the candidates, up to 1,000, and returns a lease on the first whose
+// machines are all up. They bill until the lease is released.
+//
+// If a candidate is invalid, nothing is sent. If none wins, or ctx ends, First
+// cleans up on a context of its own, as the client's CleanupTimeout says, and
+// returns an [*Error]. The deadline of ctx is also given to the services that
+// take one, so that their requests leave the queue even if the process is killed.
+// Resize requests and VM groups take none.
+func First(ctx context.Context, opts Options, candidates ...capq.Candidate) (*Lease, error) {
+	r, err := newRace(ctx, engine.Race, opts, candidates)
+	if err != nil {
+		return nil, err
 	}
-	if len(candidates) == 0 || len(candidates) > maxCandidates {
-		return nil, refusal(names.Invalid("candidates", fmt.Sprintf("give 1 to %d", maxCandidates)))
-	}
-	var all []lifecycle.Ticket
-	seen := map[string]bool{}
-	for i, candidate := range candidates {
-		c, ok := candidate.(lifecycle.Candidate)
-		if !ok {
-			return nil, refusal(names.Invalid("candidates", fmt.Sprintf("number %d is not from a kind's Candidate function", i)))
-		}
-		t, err := c.Ticket()
-		if err != nil {
-			return nil, fmt.Errorf("candidate %d: %w", i, err)
-		}
-		if seen[t.Resource()] {
-			return nil, refusal(names.Invalid("candidates", t.Resource()+" is given twice; two tiers in one zone need two names"))
-		}
-		all, seen[t.Resource()] = append(all, t), true
-	}
-	return all, nil
+	return r.run(ctx, opts.OnChange)
 }
 
-func refusal(err error) error {
-	return &capq.Error{Verb: "acquire.First", Field: names.FieldOf(err), Message: err.Error(), Err: err}
+// run starts the race, and waits in the caller's goroutine for its result.
+func (r *race) run(ctx context.Context, onChange func(Outcome)) (lease *Lease, err error) {
+	ctx, span := r.engine.Client.StartSpan(ctx, "acquire.First")
+	defer func() { r.engine.Client.EndSpan(span, err) }()
+	ctx, cancel := r.untilClose(ctx)
+	defer cancel()
+	report, stopReports := r.reporter(onChange)
+	defer stopReports()
+	if err := r.drive(ctx); err != nil {
+		return nil, refusal(err)
+	}
+	// These hold even if OnChange blocks or panics.
+	defer context.AfterFunc(ctx, r.callOff)()
+	defer func() {
+		if lease == nil {
+			r.callOff()
+			r.release()
+		}
+	}()
+
+	r.until(ctx.Done(), report, (*board).decided)
+	won := r.take(ctx)
+	if won != nil {
+		span.SetAttributes(attribute.String("capq.resource", won.Resource))
+		brief, cancel := context.WithTimeout(ctx, briefCleanup)
+		defer cancel()
+		r.until(brief.Done(), report, (*board).clean)
+		return won, nil
+	}
+	var cause error
+	if ctx.Err() != nil {
+		cause = lro.Interrupted(ctx, nil)
+	}
+	r.callOff()
+	r.awaitCleanup((*board).clean)
+	report()
+	return nil, r.failure(cause)
 }

@@ -11,161 +11,144 @@ import (
 	"github.com/googleapis/gax-go/v2"
 
 	"github.com/capq-go/capq"
+	"github.com/capq-go/capq/internal/engine"
+	"github.com/capq-go/capq/internal/fault"
 	"github.com/capq-go/capq/internal/lifecycle"
 	"github.com/capq-go/capq/internal/lro"
 )
 
 const (
-	// minRequeue also gives a person who is deleting the VMs time to delete the request.
+	// minRequeue also gives a person who has deleted the VMs time to delete the request.
 	minRequeue = 15 * time.Second
 	maxRequeue = 10 * time.Minute
 )
+
+var errStoppedByUser = errors.New("not queueing again, as someone ended the request")
 
 // Keep yields a lease from [First], and a new one each time the last is lost to
 // preemption or expiry. The loop's body may run until [Lease.Done], or return at
 // once: the next lease is sought only when the last is lost.
 //
-// Between races Keep pauses for 15 seconds or more, growing to about 10 minutes
-// while they fail or their leases are brief. It ends with an error when ctx
-// ends, when a person deletes or cancels a request, when a lost lease cannot be
-// released, or when trying again cannot help. However the loop ends, the lease
-// is released first, for up to the client's CleanupTimeout; the client's Close
-// reports anything that is left.
+// A candidate that fails is queued again while the others wait. That, and a new
+// race, comes after 15 seconds or more, growing to about 10 minutes while failures
+// go on or leases are brief. Keep ends with an error when ctx ends, when a person
+// deletes or cancels a request, when a lost lease cannot be released, or when
+// trying again cannot help. However the loop ends, the lease is released first, as
+// the client's CleanupTimeout says; the client's Close reports anything that is left.
 //
 // Google does not say who deleted a request, so Keep takes any other program for
-// a person. Run one Keep for a set of names, and do not Sweep them: Keep removes
-// its own dead requests.
+// a person. Sweep spares the requests that Keep made.
 func Keep(ctx context.Context, opts Options, candidates ...capq.Candidate) iter.Seq2[*Lease, error] {
-	return func(yield func(*Lease, error) bool) {
-		k := keeper{yield: yield}
-		for !k.stopped {
-			if err := k.round(ctx, opts, candidates); err != nil {
-				yield(nil, err)
-				return
+	return lifecycle.Stream(func(yield func(*Lease) bool) error {
+		var backoff gax.Backoff
+		for {
+			r, err := newRace(ctx, engine.RepeatedRace, opts, candidates)
+			if err != nil {
+				return err
+			}
+			lease, err := r.run(ctx, opts.OnChange)
+			if err != nil {
+				return err
+			}
+			began := time.Now()
+			more, err := lease.hold(ctx, yield)
+			if !more {
+				return err
+			}
+			if time.Since(began) > maxRequeue || backoff.Max == 0 {
+				backoff = gax.Backoff{Initial: minRequeue, Max: maxRequeue}
+			}
+			if err := r.pause(ctx, backoff.Pause()); err != nil {
+				return err
 			}
 		}
-	}
-}
-
-type keeper struct {
-	yield   func(*Lease, error) bool
-	stopped bool // by the loop's body
-	backoff gax.Backoff
-}
-
-// round is one race and the life of its lease. An error ends the loop.
-func (k *keeper) round(ctx context.Context, opts Options, candidates []capq.Candidate) error {
-	r, err := newRace(ctx, opts, candidates)
-	if err != nil {
-		return err
-	}
-	defer r.unhold()
-	lease, err := r.run()
-	if failed, ok := errors.AsType[*Error](err); ok {
-		if !worthRepeating(failed) {
-			return err
-		}
-		r.settings().Log.WarnContext(ctx, "capq: every candidate failed; will queue again", "cause", r.settings().Label(err))
-		if gax.Sleep(r.ctx, minRequeue+k.jitter()) != nil {
-			return lro.Interrupted(r.ctx, err)
-		}
-		return nil
-	}
-	if err := k.hold(r, lease); err != nil || k.stopped {
-		return err
-	}
-	if gax.Sleep(r.ctx, k.jitter()) != nil {
-		return lro.Interrupted(r.ctx, nil)
-	}
-	return nil
-}
-
-// hold yields a lease, and releases it once it is lost or the loop ends.
-func (k *keeper) hold(r *race, lease *Lease) (err error) {
-	defer func() {
-		// The losers are waited for only at the end, so that a slow one delays no race.
-		entries := []*entry{r.winner}
-		if err != nil || k.stopped {
-			entries = r.entries
-		}
-		ctx, cancel := r.cleanupContext(r.ctx)
-		defer cancel()
-		// A release that is only slow goes on in the background.
-		if left := lease.release(ctx, entries); !k.stopped && (err != nil || r.winner.outcome().Fate == Left) {
-			err = errors.Join(err, left)
-		}
-	}()
-	// The body may be deaf to ctx, or itself call Close, so this cannot wait for it to return.
-	defer context.AfterFunc(r.ctx, func() {
-		lease.end(lro.Interrupted(r.ctx, nil))
-		if r.winner.Client().Closed() {
-			r.winner.clean(r.ctx)
-			r.unhold()
-		}
-	})()
-
-	began, lost := time.Now(), lease.Done()
-	if k.stopped = true; !k.yield(lease, nil) { // set first, in case of a panic
-		return nil
-	}
-	k.stopped = false
-	<-lost
-	if time.Since(began) > maxRequeue {
-		k.backoff = gax.Backoff{}
-	}
-	return afterLoss(r, lease)
-}
-
-// afterLoss returns an error unless the service took the lease.
-func afterLoss(r *race, lease *Lease) error {
-	if byPerson(lease.Err()) && !expired(lease) {
-		return stoppedBy(lease.Err())
-	}
-	if r.ctx.Err() != nil || gax.Sleep(r.ctx, minRequeue) != nil {
-		return lro.Interrupted(r.ctx, nil)
-	}
-	if !errors.Is(lease.Err(), ErrReleased) {
-		look, cancel := context.WithTimeout(r.ctx, minRequeue)
-		defer cancel()
-		if _, err := r.winner.Peek(look); errors.Is(err, capq.ErrNotFound) && !r.winner.Standing().Outlived() {
-			return stoppedBy(err)
-		}
-	}
-	r.settings().Log.InfoContext(r.ctx, "capq: lease lost; will queue again", "resource", lease.Resource)
-	return nil
-}
-
-func (k *keeper) jitter() time.Duration {
-	k.backoff.Initial, k.backoff.Max = minRequeue, maxRequeue
-	return k.backoff.Pause()
-}
-
-func stoppedBy(err error) error {
-	return fmt.Errorf("capq: acquire: not queueing again, as someone ended the request: %w", err)
-}
-
-func byPerson(err error) bool {
-	return errors.Is(err, lifecycle.ErrByUser) || errors.Is(err, capq.ErrNotFound)
-}
-
-// expired reports whether the run has reached its end, which Google may put down to the user.
-func expired(l *Lease) bool {
-	return !errors.Is(l.Err(), capq.ErrNotFound) && slices.ContainsFunc(l.Machines, func(m capq.Machine) bool {
-		return !m.TerminationTime.IsZero() && time.Until(m.TerminationTime) < time.Minute
 	})
 }
 
-// worthRepeating reports whether another race could end otherwise, and nobody has asked for a stop.
-func worthRepeating(failed *Error) bool {
-	hopeful := false
-	for _, o := range failed.Outcomes {
-		if o.Fate == Spared || (o.Fate == Left && !errors.Is(o.CleanupErr, capq.ErrOutcomeUnknown)) || (o.Status.State != "" && byPerson(o.Err)) {
-			return false
+func (r *race) pause(ctx context.Context, d time.Duration) error {
+	ctx, cancel := r.untilClose(ctx)
+	defer cancel()
+	return lro.Sleep(ctx, d, nil)
+}
+
+// hold yields the lease, and releases it once it is lost or the loop ends. It reports whether to race again.
+func (l *Lease) hold(ctx context.Context, yield func(*Lease) bool) (more bool, err error) {
+	ctx, cancel := l.race.untilClose(ctx)
+	defer cancel()
+	defer context.AfterFunc(ctx, func() { l.end(lro.Interrupted(ctx, nil)) })()
+	// Deferred, so that a body that panics leaks nothing.
+	defer func() {
+		l.beginRelease(ctx)
+		if !more {
+			l.race.awaitCleanup((*board).clean)
+			if err != nil {
+				err = errors.Join(err, leftovers(ctx, l.Outcomes()))
+			}
+			return
 		}
-		hopeless := !errors.Is(o.Err, capq.ErrUnfulfilled) && slices.ContainsFunc(
-			[]error{capq.ErrInvalid, capq.ErrPermission, capq.ErrAlreadyExists, capq.ErrNotFound},
-			func(class error) bool { return errors.Is(o.Err, class) })
-		hopeful = hopeful || !hopeless
+		// A slow loser delays no race, and a release that is only slow goes on in the background.
+		l.race.awaitCleanup(func(b *board) bool { return b.outcomes[l.Index].Fate != Cleaning })
+		err = l.Outcomes()[l.Index].CleanupErr
+		more = err == nil
+	}()
+	if !yield(l) {
+		return false, nil
 	}
-	return hopeful && failed.Err == nil
+	<-l.Done()
+	err = l.afterLoss(ctx)
+	return err == nil, err
+}
+
+// afterLoss returns an error unless the service took the lease, or the loop's body released it.
+func (l *Lease) afterLoss(ctx context.Context) error {
+	l.race.mu.Lock()
+	lost := l.entry
+	l.race.mu.Unlock()
+	switch {
+	case lost.Problem.ByUser && !l.ranOut():
+		return fmt.Errorf("capq: acquire: %w: %w", errStoppedByUser, l.Err())
+	case ctx.Err() != nil || lost.Stage != engine.Lost:
+		return lro.Sleep(ctx, minRequeue, nil)
+	}
+	h := l.race.engine.Offers[l.Index].Handle
+	h = h.Named(h.Ref.Name)
+	outlive := h.Machines == lifecycle.OutliveRequest
+	if outlive {
+		awaitTeardown(ctx, h, lost)
+	}
+	if err := lro.Sleep(ctx, minRequeue, nil); err != nil {
+		return err
+	}
+	look, cancel := context.WithTimeout(ctx, minRequeue)
+	defer cancel()
+	if _, err := h.Read(look); fault.Gone(err) && !lost.Expired(h.Traits, time.Now()) && !l.takenBack(look, h, lost) {
+		return fmt.Errorf("capq: acquire: %w: %w", errStoppedByUser, h.Wrap(err))
+	}
+	h.Client.Log.InfoContext(ctx, "capq: lease lost; will queue again", "resource", l.Resource)
+	return nil
+}
+
+// awaitTeardown gives machines that are on their way down time to go, as a person's Delete does before it deletes their request.
+func awaitTeardown(ctx context.Context, h *lifecycle.Handle, lost engine.Entry) {
+	ctx, cancel := context.WithTimeout(ctx, maxRequeue)
+	defer cancel()
+	for tries := 1; ; tries++ {
+		machines, _ := h.Identify(lro.Once(ctx), lifecycle.Roster(lost.Roster), lifecycle.ToRead) // what cannot be read holds nothing up
+		if !slices.ContainsFunc(machines, lifecycle.Machine.Leaving) || lro.Sleep(ctx, lro.Pause(tries, nil), nil) != nil {
+			return
+		}
+	}
+}
+
+// takenBack reports whether the service itself deleted the request, as it does a VM's.
+func (l *Lease) takenBack(ctx context.Context, h *lifecycle.Handle, lost engine.Entry) bool {
+	end, err := h.ReadEpitaph(ctx, lost.ID)
+	return err != nil || (end.Over() && !end.ByUser)
+}
+
+// ranOut reports whether the run has reached its end, which Google may put down to the user.
+func (l *Lease) ranOut() bool {
+	return slices.ContainsFunc(l.Machines, func(m capq.Machine) bool {
+		return !m.TerminationTime.IsZero() && time.Until(m.TerminationTime) < time.Minute
+	})
 }

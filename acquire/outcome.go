@@ -8,10 +8,11 @@ import (
 	"strings"
 
 	"github.com/capq-go/capq"
+	"github.com/capq-go/capq/internal/engine"
 )
 
 // ErrCandidateTimeout is the error of a candidate that outlasted Options.CandidateTimeout.
-var ErrCandidateTimeout = errors.New("not fulfilled within the time for one candidate")
+var ErrCandidateTimeout = engine.ErrTimeout
 
 // Fate is what has become of a candidate's request.
 type Fate string

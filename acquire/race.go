@@ -2,201 +2,222 @@ package acquire
 
 import (
 	"context"
+	"fmt"
 	"slices"
+	"strconv"
 	"sync"
 	"time"
 
-	"go.opentelemetry.io/otel/attribute"
-
 	"github.com/capq-go/capq"
 	"github.com/capq-go/capq/internal/core"
-	"github.com/capq-go/capq/internal/lro"
+	"github.com/capq-go/capq/internal/engine"
+	"github.com/capq-go/capq/internal/lifecycle"
+	"github.com/capq-go/capq/internal/names"
 )
 
-const (
-	// shortWait is the longest that the others are held up by one slow candidate.
-	shortWait = 5 * time.Second
-	// vacateWithin is how long a candidate that timed out keeps its place in flight.
-	vacateWithin = 30 * time.Second
-)
-
-// A race is one call of First. One goroutine, the caller's, makes all its decisions.
+// A race is one call of First, or one round of Keep. It is the engine's Ledger,
+// and a goroutine of its own runs the engine for as long as anything is left to do.
 type race struct {
-	Options
-	ctx       context.Context // also ends when a client closes
-	unhold    func()
-	entries   []*entry
-	events    chan func() // run by the race's goroutine
-	began     time.Time
-	nextStart time.Time
+	engine  *engine.Engine
+	clients []*core.Client
+	poke    chan struct{} // has the next pass run now
 
-	decided chan struct{} // closed once winner is final
-	winner  *entry
-	mu      sync.Mutex // guards what an Outcome is made from
+	mu      sync.Mutex
+	record  *engine.Record
+	version int
+	board   board
+	changed chan struct{} // closed and replaced when the board changes
+	lease   *Lease
+	tasks   []*core.Task // one for each client; nil while no goroutine runs
 }
 
-func newRace(ctx context.Context, opts Options, candidates []capq.Candidate) (*race, error) {
-	all, err := tickets(opts, candidates)
+func newRace(ctx context.Context, mode engine.Mode, opts Options, candidates []capq.Candidate) (*race, error) {
+	if err := opts.check(); err != nil {
+		return nil, refusal(err)
+	}
+	handles, err := lifecycle.Handles("candidates", candidates)
 	if err != nil {
-		return nil, err
+		return nil, refusal(err)
 	}
-	r := &race{Options: opts, ctx: ctx, events: make(chan func()), decided: make(chan struct{}), began: time.Now()}
-	var undo []func()
-	r.unhold = func() {
-		for _, f := range undo {
-			f()
-		}
+	r := &race{poke: make(chan struct{}, 1), changed: make(chan struct{}), record: &engine.Record{Intent: engine.Hold, Count: 1}}
+	r.engine = &engine.Engine{
+		Policy: engine.Policy{Mode: mode, Stagger: opts.Stagger, MaxInFlight: opts.MaxInFlight, Timeout: opts.CandidateTimeout},
+		Client: handles[0].Client, Ledger: r, Memory: engine.NewMemory(),
 	}
-	held := map[*core.Client]bool{}
-	for i, t := range all {
-		r.entries = append(r.entries, &entry{race: r, Ticket: t, index: i, start: make(chan struct{}), finished: make(chan struct{})})
-		if c := t.Client(); !held[c] {
-			release, err := c.Hold()
-			if err != nil {
-				r.unhold()
-				return nil, refusal(err)
-			}
-			var cancel func()
-			r.ctx, cancel = c.UntilClose(r.ctx)
-			undo, held[c] = append(undo, release, cancel), true
+	r.board.retryFor = r.engine.Client.RetryFor
+	r.engine.Deadline, _ = ctx.Deadline()
+	if mode == engine.RepeatedRace {
+		r.engine.Holder, r.board.stopsForUser = lifecycle.Keep, true
+	}
+	for i, h := range handles {
+		if err := r.enter(i, h); err != nil {
+			return nil, err
 		}
 	}
 	return r, nil
 }
 
-// settings are those of the first candidate's client.
-func (r *race) settings() *core.Settings { return r.entries[0].Client().Settings() }
-
-// cleanupContext is for waiting on cleanups when ctx may have ended.
-func (r *race) cleanupContext(ctx context.Context) (context.Context, context.CancelFunc) {
-	return context.WithTimeout(context.WithoutCancel(ctx), r.settings().CleanupTimeout)
-}
-
-func (r *race) run() (lease *Lease, err error) {
-	ctx, span := r.settings().StartSpan(r.ctx, "acquire.First")
-	defer func() { r.settings().EndSpan(span, err) }()
-	r.ctx = ctx
-	for _, e := range r.entries {
-		e.enter()
+// enter checks a candidate, fixes its name, and adds it to the record.
+func (r *race) enter(i int, h *lifecycle.Handle) error {
+	named := h.Ref.Name != ""
+	if err := h.Prepare("", lifecycle.Draft{Naming: lifecycle.AlwaysNamed}); err != nil {
+		return fmt.Errorf("candidate %d: %w", i, h.Wrap(err))
 	}
-	// Deferred too, so that a panic in OnChange leaks nothing.
-	conclude := sync.OnceFunc(func() {
-		close(r.decided)
-		for _, e := range r.entries {
-			e.retire(nil)
-		}
-	})
-	defer func() {
-		if conclude(); lease == nil && r.winner != nil {
-			r.winner.clean(ctx)
-		}
-	}()
-	machines := r.contest()
-	var cause error
-	if ctx.Err() != nil {
-		cause = lro.Interrupted(ctx, nil)
+	o := engine.Option{Fingerprint: strconv.Itoa(i), Kind: h.Package, Resource: h.Resource()}
+	if slices.ContainsFunc(r.record.Options, func(other engine.Option) bool { return other.Resource == o.Resource }) {
+		return refusal(names.Invalid("candidates", o.Resource+" is given twice; two tiers in one zone need two names"))
 	}
-	conclude()
-	if r.winner == nil {
-		r.awaitCleanups(r.settings().CleanupTimeout)
-		return nil, &Error{Err: cause, Outcomes: r.outcomes()}
+	r.record.Options = append(r.record.Options, o)
+	r.engine.Offers = append(r.engine.Offers, engine.Offer{Fingerprint: o.Fingerprint, Handle: h})
+	r.board.outcomes = append(r.board.outcomes, Outcome{Index: i, Resource: o.Resource, Fate: NotStarted})
+	if !slices.Contains(r.clients, h.Client) {
+		r.clients = append(r.clients, h.Client)
 	}
-	span.SetAttributes(attribute.String("capq.resource", r.winner.Resource()))
-	r.winner.notify()
-	r.awaitCleanups(shortWait)
-	return newLease(ctx, r, machines), nil
-}
-
-// contest runs until there is a winner, whose machines it returns, or there can be none.
-func (r *race) contest() []capq.Machine {
-	timer := time.NewTimer(0)
-	defer timer.Stop()
-	for r.ctx.Err() == nil && slices.ContainsFunc(r.entries, func(e *entry) bool { return !e.out }) {
-		var alarms []time.Time
-		if best := r.best(); best == nil {
-			alarms = r.schedule()
-		} else if due := r.dueTime(best); time.Now().Before(due) {
-			alarms = []time.Time{due}
-		} else if machines := r.confirm(); r.winner != nil {
-			return machines
-		} else {
-			continue
-		}
-		if timer.Stop(); len(alarms) > 0 {
-			timer.Reset(time.Until(slices.MinFunc(alarms, time.Time.Compare)))
-		}
-		select {
-		case event := <-r.events:
-			event()
-		case <-timer.C:
-		case <-r.ctx.Done():
-		}
+	// Names that the caller chose, for the request or for its VMs, may be in use.
+	if named || (h.Machines == lifecycle.OutliveRequest && !h.Order.Roster.Unique) {
+		e := r.engine.Draft(r.record, o)
+		e.Stage, e.Began, e.Since = engine.Sought, engine.Now(), engine.Now()
+		r.record.Entries = append(r.record.Entries, e)
 	}
 	return nil
 }
 
-// schedule starts and times out the candidates that are due, and returns when it must run again.
-func (r *race) schedule() (alarms []time.Time) {
-	now := time.Now()
-	pending := func(t time.Time) bool {
-		if now.Before(t) {
-			alarms = append(alarms, t)
-		}
-		return now.Before(t)
-	}
-	// A request left by an earlier call may make the others needless.
-	if slices.ContainsFunc(r.entries, func(e *entry) bool { return !e.surveyed }) && pending(r.began.Add(shortWait)) {
-		return alarms
-	}
-	inFlight := 0
-	for _, e := range r.entries {
-		if e.racing() && r.CandidateTimeout > 0 && !pending(e.startedAt.Add(r.CandidateTimeout)) {
-			e.vacateBy = now.Add(vacateWithin)
-			e.retire(ErrCandidateTimeout)
-			alarms = append(alarms, now) // that may have been the last
-		}
-		if e.racing() || pending(e.vacateBy) {
-			inFlight++
-		}
-	}
-	for _, e := range r.entries {
-		if e.out || e.racing() {
-			continue
-		}
-		if (r.MaxInFlight > 0 && inFlight >= r.MaxInFlight) || pending(r.nextStart) {
-			break
-		}
-		e.begin()
-		if inFlight++; r.CandidateTimeout > 0 {
-			pending(now.Add(r.CandidateTimeout))
-		}
-	}
-	return alarms
+func refusal(err error) error { return lifecycle.VerbError("acquire.First", "", err) }
+
+// Load implements engine.Ledger.
+func (r *race) Load(context.Context) (*engine.Record, string, error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.record, strconv.Itoa(r.version), nil
 }
 
-// post has the race's goroutine run event, unless the race is over.
-func (r *race) post(event func()) {
+// Save implements engine.Ledger.
+func (r *race) Save(_ context.Context, version string, record *engine.Record) error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if version != strconv.Itoa(r.version) {
+		return engine.ErrConflict
+	}
+	r.write(record)
+	return nil
+}
+
+// write replaces the record. The caller holds mu.
+func (r *race) write(record *engine.Record) {
+	r.record = record
+	r.version++
+	r.show()
+}
+
+// edit changes the record from outside a pass. The caller holds mu.
+func (r *race) edit(change func(*engine.Entry)) {
+	record := r.record.Clone()
+	record.Intent = engine.Release
+	for i := range record.Entries {
+		change(&record.Entries[i])
+	}
+	r.write(record)
 	select {
-	case r.events <- event:
-	case <-r.decided:
+	case r.poke <- struct{}{}:
+	default:
 	}
 }
 
-func (r *race) outcomes() []Outcome {
-	outcomes := make([]Outcome, len(r.entries))
-	for i, e := range r.entries {
-		outcomes[i] = e.outcome()
+// callOff ends a race whose winner, if it has one, has not been given to the caller.
+func (r *race) callOff() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.lease != nil || r.record.Intent == engine.Release {
+		return
 	}
-	return outcomes
+	r.edit(func(e *engine.Entry) {
+		if e.Stage.Held() {
+			e.Stage = engine.Settling // so that machines which were there before are spared
+		}
+	})
 }
 
-func (r *race) awaitCleanups(limit time.Duration) {
-	timeout, cancel := context.WithTimeout(context.Background(), limit)
-	defer cancel()
-	for _, e := range r.entries {
-		if e != r.winner {
-			e.awaitCleanup(timeout)
-			e.notify()
+// release gives back the winner's machines, if the caller was given any.
+func (r *race) release() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.record.Intent != engine.Release {
+		r.edit(func(*engine.Entry) {})
+	}
+}
+
+// retry has the cleanups that were refused tried again.
+func (r *race) retry() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.edit(func(e *engine.Entry) {
+		switch {
+		case e.Stage == engine.Sought:
+			e.Since = engine.Now()
+		case e.Stage == engine.Left && !e.Spared():
+			e.Move(engine.Removing, engine.Now())
+		}
+	})
+}
+
+// take returns a lease on the winner, unless there is none or the race is off.
+func (r *race) take(ctx context.Context) *Lease {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	i := slices.IndexFunc(r.record.Entries, func(e engine.Entry) bool { return e.Stage.Held() })
+	if i < 0 || r.record.Intent == engine.Release || ctx.Err() != nil {
+		return nil
+	}
+	r.lease = newLease(r, r.record.Entries[i])
+	r.show()
+	return r.lease
+}
+
+func (r *race) untilClose(ctx context.Context) (context.Context, context.CancelFunc) {
+	var cancels []context.CancelFunc
+	for _, c := range r.clients {
+		var cancel context.CancelFunc
+		ctx, cancel = c.UntilClose(ctx)
+		cancels = append(cancels, cancel)
+	}
+	return ctx, func() {
+		for _, cancel := range cancels {
+			cancel()
 		}
 	}
+}
+
+// until returns when the board passes test, or stop is closed. It calls each after every change.
+func (r *race) until(stop <-chan struct{}, each func(), test func(*board) bool) {
+	for {
+		r.mu.Lock()
+		passed, changed := test(&r.board), r.changed
+		r.mu.Unlock()
+		each()
+		if passed {
+			return
+		}
+		select {
+		case <-changed:
+		case <-stop:
+			return
+		}
+	}
+}
+
+// awaitCleanup is until, for as long as the client's CleanupTimeout says.
+func (r *race) awaitCleanup(test func(*board) bool) {
+	r.mu.Lock()
+	tasks := r.tasks
+	r.mu.Unlock()
+	if tasks == nil {
+		return
+	}
+	passed, stop := make(chan struct{}), make(chan struct{})
+	defer close(stop)
+	go func() {
+		defer close(passed)
+		r.until(stop, func() {}, test)
+	}()
+	tasks[0].Await(passed, time.Now())
 }

@@ -177,7 +177,7 @@ func TestCreateWithOneRequestIDIsOneRequest(t *testing.T) {
 func TestCreateDoesNotCallAFailureCertainWhileAnAttemptIsAdrift(t *testing.T) {
 	forAll(t, func(w *world) {
 		w.Inject(capqtest.Fault{Method: "POST", Times: 1, Effect: capqtest.Hang, Committed: true, Delay: 80 * time.Second})
-		w.Inject(capqtest.Fault{Method: "POST", Status: 401})
+		w.Inject(capqtest.Fault{Method: "POST", Status: 403})
 		_, err := w.k.Create(w.ctx, w.c, job)
 		w.is(err, capq.ErrOutcomeUnknown, capq.ErrPermission)
 	})

@@ -118,13 +118,13 @@ func TestEnsureAttachesAfterA404ThenA409(t *testing.T) {
 func TestEnsureComparesOnlyWhatWasSet(t *testing.T) {
 	eitherWay(t, func(w *world) {
 		w.create(anykind.Request{Name: "job", Size: 12, RunFor: time.Hour, Script: "echo one"})
-		for _, same := range []anykind.Request{{Name: "job", Size: 12}, {Name: "job", Size: 12, RunFor: time.Hour, Script: "echo one"}} {
+		for _, same := range []anykind.Request{{Name: "job", Size: 12, RunFor: time.Hour}, {Name: "job", Size: 12, RunFor: time.Hour, Script: "echo one"}} {
 			_, err := w.k.Ensure(w.ctx, w.c, same)
 			w.ok(err)
 		}
 		others := []anykind.Request{{Name: "job", Size: 2}, {Name: "job", Size: 12, RunFor: 2 * time.Hour}}
 		if w.k.TPU || w.k.Name == "queued" {
-			others = append(others, anykind.Request{Name: "job", Size: 12, Script: "echo two"})
+			others = append(others, anykind.Request{Name: "job", Size: 12, RunFor: time.Hour, Script: "echo two"})
 		}
 		for _, other := range others {
 			_, err := w.k.Ensure(w.ctx, w.c, other)

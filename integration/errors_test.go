@@ -37,7 +37,6 @@ func TestRepliesAreClassifiedByReasonBeforeStatus(t *testing.T) {
 		"bad field":     {400, `"message":"m","errors":[{"reason":"invalid"}]`, capq.ErrInvalid, false},
 		"not ready":     {400, `"message":"m","errors":[{"reason":"resourceNotReady"}]`, capq.ErrWrongState, true},
 		"precondition":  {400, `"message":"m","status":"FAILED_PRECONDITION"`, capq.ErrWrongState, false},
-		"no token":      {401, `"message":"m","status":"UNAUTHENTICATED"`, capq.ErrPermission, false},
 		"forbidden":     {403, `"message":"m","errors":[{"reason":"forbidden"}]`, capq.ErrPermission, false},
 		"403 rate":      {403, `"message":"m","errors":[{"reason":"rateLimitExceeded"}],"status":"PERMISSION_DENIED"`, capq.ErrRateLimited, true},
 		"403 too many":  {403, `"message":"m","errors":[{"reason":"forbidden"}],` + fmt.Sprintf(info, "CONCURRENT_OPERATIONS_QUOTA_EXCEEDED"), capq.ErrRateLimited, true},

@@ -29,6 +29,7 @@ var tpuForms = map[string]tpu.CreateArgs{
 		AcceleratorType: "v6e-8", Guaranteed: &tpu.Guaranteed{MinDuration: 5400500 * time.Millisecond, Reserved: true}, ReservationName: "projects/p/locations/us-east5-a/reservations/r"},
 	`"provisioningModel":"FLEX_START","runDuration":{"maxRunDuration":"86400s"}`: {AcceleratorType: "v6e-8", FlexStart: true, MaxRunDuration: 24 * time.Hour},
 	`"runDuration":{"terminationTime":"2000-02-01T18:00:00Z"}`:                   {AcceleratorType: "v6e-8", FlexStart: true, TerminationTime: evening},
+	`"provisioningModel":"RESERVATION_BOUND"`:                                    {AcceleratorType: "v6e-8", ReservationBound: true, ReservationName: "projects/p/locations/us-east5-a/reservations/r"},
 	`"multiNodeParams":{"nodeCount":3,"nodeIdPrefix":"slice"}`:                   {AcceleratorType: "v6e-8", NodeCount: 3, NodeID: "slice"},
 	`{"validUntilDuration":"3600s"}`:                                             {AcceleratorType: "v6e-8", QueueingPolicy: tpu.QueueingPolicy{ValidUntilDuration: time.Hour}},
 	`{"validAfterDuration":"60s"}`:                                               {AcceleratorType: "v6e-8", QueueingPolicy: tpu.QueueingPolicy{ValidAfterDuration: time.Minute}},
@@ -71,7 +72,7 @@ func TestTPUFieldsGoInAndComeBack(t *testing.T) {
 			w.ok(err)
 			back := tpu.CreateArgs{
 				Name: qr.Name, AcceleratorType: qr.AcceleratorType, NodeCount: args.NodeCount, NodeID: args.NodeID,
-				Spot: qr.Spot, BestEffort: qr.BestEffort, FlexStart: qr.FlexStart, Guaranteed: qr.Guaranteed, ReservationName: qr.ReservationName,
+				Spot: qr.Spot, BestEffort: qr.BestEffort, FlexStart: qr.FlexStart, Guaranteed: qr.Guaranteed, ReservationName: qr.ReservationName, ReservationBound: qr.ReservationBound,
 				MaxRunDuration: qr.MaxRunDuration, TerminationTime: qr.TerminationTime, QueueingPolicy: qr.QueueingPolicy,
 			}
 			equal(w, "fields", asJSON(w, back), asJSON(w, args))
@@ -81,6 +82,7 @@ func TestTPUFieldsGoInAndComeBack(t *testing.T) {
 				args.QueueingPolicy != tpu.QueueingPolicy{} && args.QueueingPolicy.ValidUntilDuration == 0 && args.QueueingPolicy.ValidUntilTime.IsZero())
 
 			args.Spot, args.BestEffort, args.FlexStart, args.Guaranteed, args.ReservationName = !args.Spot, false, false, nil, ""
+			args.MaxRunDuration, args.TerminationTime, args.ReservationBound = 0, time.Time{}, false
 			_, err = tpu.Ensure(w.ctx, w.c, args)
 			w.is(err, capq.ErrAlreadyExists)
 		})
@@ -148,7 +150,11 @@ func TestTPUBadArguments(t *testing.T) {
 			{"AcceleratorType", tpu.CreateArgs{AcceleratorType: "v6e-8", Node: node}},
 			{"AcceleratorType", tpu.CreateArgs{AcceleratorType: "V6e"}},
 			{"RuntimeVersion", tpu.CreateArgs{AcceleratorType: "v9x-8"}},
-			{"TerminationTime", tpu.CreateArgs{Node: node, TerminationTime: time.Now()}},
+			{"TerminationTime", tpu.CreateArgs{Node: node, FlexStart: true, TerminationTime: time.Now()}},
+			{"TerminationTime", tpu.CreateArgs{Node: node, TerminationTime: noon}},
+			{"MaxRunDuration", tpu.CreateArgs{Node: node, Spot: true, MaxRunDuration: time.Hour}},
+			{"ReservationName", tpu.CreateArgs{Node: node, ReservationBound: true}},
+			{"Spot", tpu.CreateArgs{Node: node, Spot: true, ReservationBound: true, ReservationName: "r"}},
 			{"QueueingPolicy", tpu.CreateArgs{Node: node, QueueingPolicy: tpu.QueueingPolicy{ValidUntilTime: time.Now()}}},
 			{"Spot", tpu.CreateArgs{Node: node, Spot: true, BestEffort: true}},
 			{"Spot", tpu.CreateArgs{Node: node, Spot: true, ReservationName: "r"}},

@@ -146,7 +146,7 @@ func TestKeepStopsWhenItCannotRelease(t *testing.T) {
 func TestKeepStopsAtTheTerminationTime(t *testing.T) {
 	inWorld(t, func(w *world) {
 		w.SetCapacity("", 1)
-		candidate := tpu.Candidate(w.c, tpu.CreateArgs{Name: "job", AcceleratorType: "v6e-8", TerminationTime: time.Now().Add(time.Hour)})
+		candidate := tpu.Candidate(w.c, tpu.CreateArgs{Name: "job", AcceleratorType: "v6e-8", FlexStart: true, TerminationTime: time.Now().Add(time.Hour)})
 		var last error
 		for _, last = range acquire.Keep(w.within(3*time.Hour), acquire.Options{}, candidate) {
 			equal(w, "requests made", w.created(), 1)

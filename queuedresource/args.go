@@ -10,6 +10,7 @@ import (
 
 	compute "google.golang.org/api/compute/v0.alpha"
 
+	"github.com/capq-go/capq/internal/fault"
 	"github.com/capq-go/capq/internal/gce"
 	"github.com/capq-go/capq/internal/lifecycle"
 	"github.com/capq-go/capq/internal/names"
@@ -41,7 +42,8 @@ type CreateArgs struct {
 
 	// InstanceTemplate is the name, relative name or link of a template.
 	InstanceTemplate string
-	// InstanceProperties describes the VMs, and overrides the template.
+	// InstanceProperties describes the VMs, and overrides the template. capq adds
+	// the label capq-request, by which it knows the VMs for this request's.
 	InstanceProperties *compute.InstanceProperties
 	// MaxRunDuration is how long the VMs run before Google deletes them, from 30
 	// seconds to 120 days. It sets that field of InstanceProperties.Scheduling.
@@ -80,9 +82,15 @@ func (a CreateArgs) plan(d lifecycle.Draft) (plan lifecycle.Plan[QueuedResource]
 	if err := cmp.Or(append(errs[:], gce.CheckDescription(a.Description))...); err != nil {
 		return plan, err
 	}
+	given := bulk.InstanceProperties
+	fingerprint := lifecycle.Fingerprint(&compute.QueuedResource{Description: body.Description, BulkInsertInstanceResource: bulk})
+	bulk.InstanceProperties = labelled(given, d)
 	return lifecycle.Plan[QueuedResource]{
-		Insert: insert(body), Sent: convert(d.Ref, body), Borrowed: vms.Borrowed(), Tagged: vms.Tagged(), Secrets: secrets(bulk),
-		Lapsed: a.lapsed(),
+		Order: lifecycle.Order{
+			Parts: []lifecycle.Part{{Insert: insert(body)}}, Fingerprint: fingerprint, MadeUp: vms.MadeUpForm(),
+			Input: fault.Input{Secrets: secrets(bulk)}, Lapsed: a.lapsed(),
+		},
+		Sent: convert(d.Ref, body),
 		Differs: func(v *QueuedResource) string {
 			got := v.BulkInsertInstanceResource
 			switch {
@@ -92,14 +100,21 @@ func (a CreateArgs) plan(d lifecycle.Draft) (plan lifecycle.Plan[QueuedResource]
 				return "Instances"
 			case got.NamePattern != bulk.NamePattern:
 				return "NamePattern"
-			case bulk.SourceInstanceTemplate != "" && !names.SameLink(got.SourceInstanceTemplate, bulk.SourceInstanceTemplate):
+			case bulk.SourceInstanceTemplate != "" && got.SourceInstanceTemplate != "" && !names.SameLink(got.SourceInstanceTemplate, bulk.SourceInstanceTemplate):
 				return "InstanceTemplate"
-			case a.Description != "" && v.Description != a.Description:
+			case a.Description != "" && v.Description != "" && v.Description != a.Description:
 				return "Description"
 			}
-			return lifecycle.Mismatch("InstanceProperties", bulk.InstanceProperties, got.InstanceProperties)
+			return lifecycle.Mismatch("InstanceProperties", given, got.InstanceProperties)
 		},
 	}, nil
+}
+
+// labelled returns a copy of props with the labels that prove whose the VMs are.
+func labelled(props *compute.InstanceProperties, d lifecycle.Draft) *compute.InstanceProperties {
+	copied := *cmp.Or(props, &compute.InstanceProperties{})
+	copied.Labels = d.Holder.Label(lifecycle.WithLabel(copied.Labels, lifecycle.TagLabel, d.Tag))
+	return &copied
 }
 
 func (a CreateArgs) lapsed() error {
@@ -121,7 +136,7 @@ func (a CreateArgs) nameVMs(d lifecycle.Draft, bulk *compute.BulkInsertInstanceR
 	stem := d.Ref.Name
 	if pattern := strings.TrimSpace(a.NamePattern); pattern != "" {
 		runs := hashRun.FindAllString(pattern, 2)
-		_, err := names.QueuedResource.NewName("NamePattern", strings.ReplaceAll(pattern, "#", "0"))
+		_, err := scheme.Rule.NewName("NamePattern", strings.ReplaceAll(pattern, "#", "0"))
 		switch {
 		case vms.Names != nil:
 			return vms, names.Invalid("NamePattern", "it cannot be set together with Instances")
@@ -129,14 +144,17 @@ func (a CreateArgs) nameVMs(d lifecycle.Draft, bulk *compute.BulkInsertInstanceR
 			return vms, names.Invalid("NamePattern", fmt.Sprintf("%.80q must be a VM name with one run of 1 to 18 # in it", pattern))
 		case len(runs[0]) < len(fmt.Sprint(a.Count)):
 			return vms, names.Invalid("NamePattern", fmt.Sprintf("%q has too few # for %d VMs", pattern, a.Count))
-		case !d.Racing:
+		case d.Naming == lifecycle.AsGiven:
 			bulk.NamePattern = pattern
 			return vms, nil
 		}
 		stem = hashRun.ReplaceAllString(pattern, "")
 	}
+	if d.Naming == lifecycle.AlwaysMadeUp {
+		stem, vms = d.Ref.Name, gce.VMs{}
+	}
 	if vms.Names == nil {
-		vms = gce.MadeUp(stem, d.Tag, a.Count)
+		vms = gce.MadeUp(stem, d.Tag, int(bulk.Count))
 	}
 	bulk.PerInstanceProperties = map[string]compute.BulkInsertInstanceResourcePerInstanceProperties{}
 	for _, name := range vms.Names {

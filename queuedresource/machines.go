@@ -3,63 +3,89 @@ package queuedresource
 import (
 	"cmp"
 	"context"
+	"time"
 
 	compute "google.golang.org/api/compute/v0.alpha"
+	"google.golang.org/api/googleapi"
 
-	"github.com/capq-go/capq"
 	"github.com/capq-go/capq/internal/core"
 	"github.com/capq-go/capq/internal/gce"
 	"github.com/capq-go/capq/internal/gcealpha"
 	"github.com/capq-go/capq/internal/lifecycle"
 	"github.com/capq-go/capq/internal/lro"
 	"github.com/capq-go/capq/internal/names"
+	"github.com/capq-go/capq/internal/watch"
 )
 
-func inspect(ctx context.Context, c *core.Client, r names.Ref, members []string, _ bool) (machines []capq.Machine, err error) {
-	s, err := gcealpha.Service(c)
-	if err != nil {
-		return nil, err
-	}
+func inspect(ctx context.Context, c *core.Client, s lifecycle.Search) (machines []lifecycle.Machine, err error) {
+	r := s.Ref
 	vms, err := lifecycle.Finder[compute.Instance]{
-		Name: func(vm *compute.Instance) string { return vm.Name },
+		Identity: func(vm *compute.Instance) (string, time.Time) { return vm.Name, lifecycle.Time(vm.CreationTimestamp) },
 		Get: func(ctx context.Context, name string) (*compute.Instance, error) {
-			return s.Instances.Get(r.Project, r.Zone, name).Fields(gce.InstanceFields).Context(ctx).Do()
+			return gcealpha.Read(ctx, c, r, func(ctx context.Context, s *compute.Service) (*compute.Instance, error) {
+				vm, err := s.Instances.Get(r.Project, r.Zone, name).Fields(gce.VMFields).Context(ctx).Do()
+				return lro.Named(vm, err, func(vm *compute.Instance) string { return vm.Name })
+			})
 		},
-		Page: func(ctx context.Context, token string) (p lro.Page[*compute.Instance], err error) {
-			list, err := s.Instances.List(r.Project, r.Zone).PageToken(token).Fields(gce.InstanceListFields).Context(ctx).Do()
-			if list == nil {
-				return p, cmp.Or(err, lro.ErrGarbled)
-			}
-			return lro.Page[*compute.Instance]{Items: list.Items, Next: list.NextPageToken}, nil
+		Page: func(ctx context.Context, token string) (lro.Page[*compute.Instance], error) {
+			return instancePage(ctx, c, r, token, gce.VMFields)
 		},
-	}.Find(ctx, c, members)
-	for worker, vm := range vms {
-		if vm != nil {
-			machines = append(machines, machine(vm, r.Zone, worker))
+	}.Find(ctx, s)
+	for worker, raw := range vms {
+		if raw != nil {
+			machines = append(machines, vmOf(raw).Machine(r.Zone, worker, s.Roster.Tag))
 		}
 	}
 	return machines, err
 }
 
-func machine(vm *compute.Instance, zone string, worker int) capq.Machine {
-	m := capq.Machine{Name: vm.Name, Zone: zone, Worker: worker, State: vm.Status}
-	if vm.ResourceStatus != nil && vm.ResourceStatus.Scheduling != nil {
-		m.TerminationTime = lifecycle.Time(vm.ResourceStatus.Scheduling.TerminationTimestamp)
-	}
-	for _, nic := range vm.NetworkInterfaces {
-		m.InternalIP = cmp.Or(m.InternalIP, nic.NetworkIP)
-		for _, access := range nic.AccessConfigs {
-			m.ExternalIP = cmp.Or(m.ExternalIP, access.NatIP)
+func instancePage(ctx context.Context, c *core.Client, r names.Ref, token, fields string) (lro.Page[*compute.Instance], error) {
+	list, err := gcealpha.Read(ctx, c, r, func(ctx context.Context, s *compute.Service) (*compute.InstanceList, error) {
+		list, err := s.Instances.List(r.Project, r.Zone).PageToken(token).Fields(googleapi.Field(gce.ListOf(fields))).Context(ctx).Do()
+		if list == nil {
+			return nil, err
 		}
+		return list, lro.Whole(list.Items)
+	})
+	if err != nil {
+		return lro.Page[*compute.Instance]{}, err
 	}
-	return m
+	return lro.Page[*compute.Instance]{Items: list.Items, Next: list.NextPageToken}, nil
 }
 
-func destroy(machines []capq.Machine) (changes []lifecycle.Change) {
-	for _, m := range machines {
-		changes = append(changes, change(func(ctx context.Context, s *compute.Service, r names.Ref, id string) (*compute.Operation, error) {
-			return s.Instances.Delete(r.Project, r.Zone, m.Name).RequestId(id).Context(ctx).Do()
-		}))
+func vmOf(raw *compute.Instance) gce.VM {
+	vm := gce.VM{Name: raw.Name, SelfLink: raw.SelfLink, Status: raw.Status, ID: raw.Id, Created: raw.CreationTimestamp, Labels: raw.Labels}
+	if s := raw.Scheduling; s != nil {
+		vm.ProvisioningModel, vm.RunFor = s.ProvisioningModel, gcealpha.Duration(s.MaxRunDuration)
 	}
-	return changes
+	if raw.ResourceStatus != nil && raw.ResourceStatus.Scheduling != nil {
+		vm.Termination = raw.ResourceStatus.Scheduling.TerminationTimestamp
+	}
+	for _, nic := range raw.NetworkInterfaces {
+		nic = cmp.Or(nic, &compute.NetworkInterface{})
+		vm.InternalIP = cmp.Or(vm.InternalIP, nic.NetworkIP)
+		for _, access := range nic.AccessConfigs {
+			vm.ExternalIP = cmp.Or(vm.ExternalIP, cmp.Or(access, &compute.AccessConfig{}).NatIP)
+		}
+	}
+	return vm
+}
+
+func machineHint(c *core.Client, s lifecycle.Search) watch.Hint {
+	r := s.Ref
+	return watch.Hint{
+		List: gce.VMList(r.Project, r.Zone), Names: s.Roster.Names, Cost: s.Cost(),
+		Page: func(ctx context.Context, token string) (lro.Page[watch.Entry], error) {
+			page, err := instancePage(ctx, c, r, token, gce.VMHintFields)
+			return lro.Convert(page, err, func(raw *compute.Instance) watch.Entry { return vmOf(raw).Entry() })
+		},
+	}
+}
+
+func neighbours(ctx context.Context, c *core.Client, r names.Ref) (all []string, err error) {
+	err = lro.Pages(ctx, machineHint(c, lifecycle.Search{Ref: r}).Page, func(e watch.Entry) bool {
+		all = append(all, e.Name)
+		return true
+	})
+	return all, err
 }

@@ -28,7 +28,7 @@ func ParseRef(s string) (Ref, error) {
 }
 
 // String returns the relative name. If r is complete, ParseRef accepts it.
-func (r Ref) String() string { return names.QueuedResource.Path(r.internal()) }
+func (r Ref) String() string { return scheme.Path(r.internal()) }
 
 // Await returns r, so that a Ref is an [output.Input].
 func (r Ref) Await(context.Context) (Ref, error) { return r, nil }

@@ -8,6 +8,7 @@ import (
 	compute "google.golang.org/api/compute/v0.alpha"
 
 	"github.com/capq-go/capq"
+	"github.com/capq-go/capq/internal/fault"
 	"github.com/capq-go/capq/internal/gce"
 	"github.com/capq-go/capq/internal/gcealpha"
 	"github.com/capq-go/capq/internal/lifecycle"
@@ -61,31 +62,16 @@ func convert(parent names.Ref, raw *compute.QueuedResource) *QueuedResource {
 			v.Instances = slices.Sorted(maps.Keys(bulk.PerInstanceProperties))
 		}
 	}
-	var fatal []capq.Detail
+	var fatal []fault.Detail
+	var typed fault.Input
 	if status := raw.Status; status != nil {
 		v.ProvisioningOperations = status.ProvisioningOperations
 		v.StatusQueuingPolicy.ValidUntilDuration, v.StatusQueuingPolicy.ValidUntilTime = gcealpha.Deadline(status.QueuingPolicy)
 		if status.FailedData != nil {
-			fatal = lifecycle.Redact(gcealpha.Details(status.FailedData.Error), secrets(raw.BulkInsertInstanceResource))
+			fatal = gcealpha.Details(status.FailedData.Error)
+			typed.Secrets = secrets(raw.BulkInsertInstanceResource)
 		}
 	}
-	v.Status = gce.Status(raw.State, fatal, nil)
+	v.Status = gce.Status(raw.State, fatal, nil, typed)
 	return v
-}
-
-var kind = &lifecycle.Kind[QueuedResource]{
-	Package: "queuedresource", Scheme: names.QueuedResource, QueuedPace: gce.QueuedPace,
-	Read: read, Page: page, Revoke: revoke, Remove: remove, Inspect: inspect, Destroy: destroy,
-
-	Describe: func(v *QueuedResource) lifecycle.Info { return gce.Info(v.Name, v.ID, v.CreateTime, v.Status) },
-	Members: func(v *QueuedResource) []string {
-		if len(v.Instances) < v.Count {
-			return nil // a pattern names the rest
-		}
-		return v.Instances
-	},
-	Clone: func(v *QueuedResource) *QueuedResource {
-		return convert(v.Ref.internal(), lifecycle.Recast[compute.QueuedResource](v.Raw))
-	},
-	Stamp: func(v *QueuedResource, id string) { v.RequestID = id },
 }

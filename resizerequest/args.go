@@ -9,6 +9,7 @@ import (
 	"cloud.google.com/go/compute/apiv1/computepb"
 
 	"github.com/capq-go/capq/internal/gce"
+	"github.com/capq-go/capq/internal/gcev1"
 	"github.com/capq-go/capq/internal/lifecycle"
 	"github.com/capq-go/capq/internal/names"
 )
@@ -64,13 +65,13 @@ func (a CreateArgs) plan(d lifecycle.Draft) (plan lifecycle.Plan[ResizeRequest],
 		names.CheckDuration("RequestedRunDuration", a.RequestedRunDuration, 10*time.Minute, 7*24*time.Hour)); err != nil {
 		return plan, err
 	}
-	if d.Racing && vms.Names == nil {
-		vms = gce.MadeUp(d.Ref.Name, d.Tag, count)
+	if d.Naming == lifecycle.AlwaysMadeUp || (d.Naming == lifecycle.AlwaysNamed && vms.Names == nil) {
+		vms = gce.MadeUp(d.Ref.Name, d.Tag, max(count, len(vms.Names)))
 	}
 
 	body := &computepb.InstanceGroupManagerResizeRequest{Name: &d.Ref.Name}
-	if a.Description != "" {
-		body.Description = &a.Description
+	if description := d.Holder.Note(a.Description); description != "" {
+		body.Description = &description
 	}
 	if vms.Names == nil {
 		body.ResizeBy = new(int32(count))
@@ -86,7 +87,8 @@ func (a CreateArgs) plan(d lifecycle.Draft) (plan lifecycle.Plan[ResizeRequest],
 
 	sent := convert(d.Ref, body)
 	return lifecycle.Plan[ResizeRequest]{
-		Insert: insert(body), Sent: sent, Borrowed: vms.Borrowed(), Tagged: vms.Tagged(),
+		Order: lifecycle.Order{Parts: []lifecycle.Part{{Insert: gcev1.InsertResize(body)}}, Fingerprint: lifecycle.Fingerprint(body), MadeUp: vms.MadeUpForm()},
+		Sent:  sent,
 		Differs: func(v *ResizeRequest) string {
 			switch {
 			case v.ResizeBy != sent.ResizeBy:
@@ -95,7 +97,7 @@ func (a CreateArgs) plan(d lifecycle.Draft) (plan lifecycle.Plan[ResizeRequest],
 				return "Instances"
 			case run != 0 && v.RequestedRunDuration != run:
 				return "RequestedRunDuration"
-			case a.Description != "" && v.Description != a.Description:
+			case a.Description != "" && v.Description != "" && v.Description != a.Description:
 				return "Description"
 			}
 			return ""

@@ -2,15 +2,13 @@ package resizerequest
 
 import (
 	"cmp"
-	"maps"
-	"slices"
 	"time"
 
 	"cloud.google.com/go/compute/apiv1/computepb"
-	"google.golang.org/protobuf/proto"
 
 	"github.com/capq-go/capq"
-	"github.com/capq-go/capq/internal/gce"
+	"github.com/capq-go/capq/internal/fault"
+	"github.com/capq-go/capq/internal/gcev1"
 	"github.com/capq-go/capq/internal/lifecycle"
 	"github.com/capq-go/capq/internal/names"
 )
@@ -40,15 +38,15 @@ type ResizeRequest struct {
 }
 
 func convert(parent names.Ref, raw *computepb.InstanceGroupManagerResizeRequest) *ResizeRequest {
-	status := raw.GetStatus()
+	description, _ := lifecycle.CutNote(raw.GetDescription())
 	v := &ResizeRequest{
 		Ref:                  refOf(parent.Named(raw.GetName())),
 		Name:                 raw.GetName(),
 		State:                raw.GetState(),
-		Status:               gce.Status(raw.GetState(), details(status.GetError()), details(status.GetLastAttempt().GetError())),
-		Description:          raw.GetDescription(),
+		Status:               gcev1.ResizeStatus(raw, fault.Input{}),
+		Description:          description,
 		ResizeBy:             cmp.Or(len(raw.GetInstances()), int(raw.GetResizeBy())),
-		RequestedRunDuration: gce.Duration(raw.GetRequestedRunDuration().GetSeconds(), int64(raw.GetRequestedRunDuration().GetNanos())),
+		RequestedRunDuration: gcev1.Duration(raw.GetRequestedRunDuration()),
 		ID:                   raw.GetId(),
 		CreateTime:           lifecycle.Time(raw.GetCreationTimestamp()),
 		Kind:                 raw.GetKind(),
@@ -61,30 +59,4 @@ func convert(parent names.Ref, raw *computepb.InstanceGroupManagerResizeRequest)
 		v.Instances = append(v.Instances, instance.GetName())
 	}
 	return v
-}
-
-func details(list *computepb.Error) []capq.Detail {
-	var details []capq.Detail
-	for _, e := range list.GetErrors() {
-		d := capq.Detail{Code: e.GetCode(), Message: e.GetMessage(), Location: e.GetLocation(), Metadata: map[string]string{}}
-		for _, more := range e.GetErrorDetails() {
-			d.Reason = cmp.Or(d.Reason, more.GetErrorInfo().GetReason())
-			maps.Copy(d.Metadata, more.GetErrorInfo().GetMetadatas())
-			if q := more.GetQuotaInfo(); q != nil {
-				d.Quota, d.Limit = cmp.Or(q.GetLimitName(), q.GetMetricName()), q.GetLimit()
-			}
-		}
-		details = append(details, d)
-	}
-	return details
-}
-
-var kind = &lifecycle.Kind[ResizeRequest]{
-	Package: "resizerequest", Scheme: names.ResizeRequest, QueuedPace: gce.QueuedPace,
-	Read: read, Page: page, Revoke: revoke, Remove: remove, Inspect: inspect, Destroy: destroy,
-
-	Describe: func(v *ResizeRequest) lifecycle.Info { return gce.Info(v.Name, v.ID, v.CreateTime, v.Status) },
-	Members:  func(v *ResizeRequest) []string { return slices.Sorted(slices.Values(v.Instances)) },
-	Clone:    func(v *ResizeRequest) *ResizeRequest { return convert(v.Ref.internal(), proto.CloneOf(v.Raw)) },
-	Stamp:    func(v *ResizeRequest, id string) { v.RequestID = id },
 }

@@ -3,6 +3,7 @@ package tpu
 import (
 	"cmp"
 	"context"
+	"strings"
 	"time"
 
 	api "google.golang.org/api/tpu/v2alpha1"
@@ -46,9 +47,12 @@ type CreateArgs struct {
 
 	// ReservationName is the name, relative name or link of a reservation to draw on.
 	ReservationName string
+	// ReservationBound is for a reservation in calendar mode, which ends the nodes
+	// when it ends. It needs ReservationName.
+	ReservationBound bool
 
-	// MaxRunDuration, or else TerminationTime, is when Google takes the nodes
-	// back. Flex-start runs for 7 days at most.
+	// MaxRunDuration, or else TerminationTime, is when Google takes the nodes back,
+	// after 7 days at most. They need FlexStart: Google promises them for no other tier.
 	MaxRunDuration  time.Duration
 	TerminationTime time.Time
 
@@ -77,7 +81,7 @@ func (a CreateArgs) spec() lifecycle.Spec[QueuedResource] {
 func (a CreateArgs) plan(d lifecycle.Draft) (plan lifecycle.Plan[QueuedResource], err error) {
 	body := &api.QueuedResource{Tpu: &api.Tpu{}}
 	var errs [5]error
-	body.Tpu.NodeSpec, errs[0] = a.nodeSpecs(d.Ref)
+	body.Tpu.NodeSpec, errs[0] = a.nodeSpecs(d)
 	errs[1] = a.setTier(body)
 	body.ReservationName, errs[2] = names.Reservation("ReservationName", a.ReservationName, d.Ref)
 	body.RunDuration, errs[3] = a.runDuration()
@@ -85,13 +89,17 @@ func (a CreateArgs) plan(d lifecycle.Draft) (plan lifecycle.Plan[QueuedResource]
 	if err := cmp.Or(errs[:]...); err != nil {
 		return plan, err
 	}
-	shown := *body
-	shown.Name = names.TPU.Path(d.Ref)
+	shown, timeless := *body, *body
+	shown.Name, timeless.QueueingPolicy = scheme.Path(d.Ref), nil
 	sent := convert(d.Ref, &shown)
+	body.Tpu = &api.Tpu{NodeSpec: heldBy(d.Holder, sent.NodeSpecs)}
 	_, end := a.QueueingPolicy.bounds(time.Now())
 	return lifecycle.Plan[QueuedResource]{
-		Insert: insert(body), Sent: sent, Secrets: secrets(sent.NodeSpecs), Differs: sent.differs,
-		Lapsed: cmp.Or(names.CheckFuture("TerminationTime", a.TerminationTime), names.CheckFuture("QueueingPolicy", end)),
+		Order: lifecycle.Order{
+			Parts: []lifecycle.Part{{Insert: insert(body)}}, Fingerprint: lifecycle.Fingerprint(&timeless), Input: sent.typed(), Hint: multisliceHint(sent.NodeSpecs),
+			Lapsed: cmp.Or(names.CheckFuture("TerminationTime", a.TerminationTime), names.CheckFuture("QueueingPolicy", end)),
+		},
+		Sent: sent, Differs: sent.differs,
 	}, nil
 }
 
@@ -114,6 +122,12 @@ func (a CreateArgs) setTier(body *api.QueuedResource) error {
 	} else if a.ReservationName != "" {
 		tiers = append(tiers, "ReservationName")
 	}
+	if a.ReservationBound {
+		body.ProvisioningModel = reservationBound
+		if strings.TrimSpace(a.ReservationName) == "" {
+			return names.Invalid("ReservationName", "missing, and ReservationBound needs it")
+		}
+	}
 	if len(tiers) > 1 {
 		return names.Invalid(tiers[0], "it cannot be set together with "+tiers[1]+": a request has one tier")
 	}
@@ -129,15 +143,17 @@ func (a CreateArgs) setTier(body *api.QueuedResource) error {
 }
 
 func (a CreateArgs) runDuration() (*api.RunDuration, error) {
-	var most time.Duration
-	if a.FlexStart {
-		most = 7 * 24 * time.Hour
-	}
+	const most = 7 * 24 * time.Hour
+	const unenforced = "Google promises to end only flex-start nodes, so these could bill on; set FlexStart, or Delete the request when its time is up"
 	switch {
 	case a.MaxRunDuration == 0 && a.TerminationTime.IsZero():
 		return nil, nil
 	case a.MaxRunDuration != 0 && !a.TerminationTime.IsZero():
 		return nil, names.Invalid("MaxRunDuration", "it cannot be set together with TerminationTime")
+	case !a.FlexStart && a.MaxRunDuration != 0:
+		return nil, cmp.Or(names.CheckDuration("MaxRunDuration", a.MaxRunDuration, time.Second, most), names.Invalid("MaxRunDuration", unenforced))
+	case !a.FlexStart:
+		return nil, names.Invalid("TerminationTime", unenforced)
 	}
 	return &api.RunDuration{MaxRunDuration: formatDuration(a.MaxRunDuration), TerminationTime: formatTime(a.TerminationTime)},
 		names.CheckDuration("MaxRunDuration", a.MaxRunDuration, time.Second, most)

@@ -19,7 +19,8 @@ func (q *QueuedResource) differs(got *QueuedResource) string {
 	switch {
 	case len(want) != len(have):
 		return "NodeCount"
-	case q.preemptible() != got.preemptible() || q.FlexStart != got.FlexStart || (q.Spot && !got.Spot) || (q.BestEffort && !got.BestEffort):
+	case q.preemptible() != got.preemptible() || q.FlexStart != got.FlexStart,
+		q.Spot && !got.Spot, q.BestEffort && !got.BestEffort, q.ReservationBound && !got.ReservationBound:
 		return "tier"
 	case q.ReservationName == "" && guaranteed(q).Reserved != guaranteed(got).Reserved,
 		guaranteed(q).MinDuration != 0 && guaranteed(q).MinDuration != guaranteed(got).MinDuration:

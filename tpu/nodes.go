@@ -41,18 +41,18 @@ func accelerator(text string) (name, generation string) {
 }
 
 // nodeSpecs returns the nodes to ask for. It changes none of the caller's structs.
-func (a CreateArgs) nodeSpecs(r names.Ref) ([]*api.NodeSpec, error) {
+func (a CreateArgs) nodeSpecs(d lifecycle.Draft) ([]*api.NodeSpec, error) {
 	if len(a.NodeSpecs) == 0 {
 		spec, err := a.shortForm()
 		if err != nil {
 			return nil, err
 		}
-		return complete([]*api.NodeSpec{spec}, r, "")
+		return complete([]*api.NodeSpec{spec}, d, "")
 	}
 	if a.AcceleratorType != "" || a.RuntimeVersion != "" || a.Node != nil || a.NodeCount != 0 || a.NodeID != "" {
 		return nil, names.Invalid("NodeSpecs", "it stands in place of AcceleratorType, RuntimeVersion, Node, NodeCount and NodeID")
 	}
-	return complete(a.NodeSpecs, r, "NodeSpecs.")
+	return complete(a.NodeSpecs, d, "NodeSpecs.")
 }
 
 func (a CreateArgs) shortForm() (*api.NodeSpec, error) {
@@ -74,7 +74,8 @@ func (a CreateArgs) shortForm() (*api.NodeSpec, error) {
 }
 
 // complete checks copies of specs and fills their gaps. Errors name fields after prefix.
-func complete(specs []*api.NodeSpec, r names.Ref, prefix string) ([]*api.NodeSpec, error) {
+func complete(specs []*api.NodeSpec, d lifecycle.Draft, prefix string) ([]*api.NodeSpec, error) {
+	r := d.Ref
 	var done []*api.NodeSpec
 	total := int64(0)
 	for i, given := range specs {
@@ -86,10 +87,10 @@ func complete(specs []*api.NodeSpec, r names.Ref, prefix string) ([]*api.NodeSpe
 		if err := completeNode(&node, prefix); err != nil {
 			return nil, err
 		}
-		if at, err := names.TPU.Resolve(names.Ref{Project: r.Project, Zone: spec.Parent}, r); err != nil || at.Zone != r.Zone {
+		if at, err := scheme.Resolve(names.Ref{Project: r.Project, Zone: spec.Parent}, r); err != nil || at.Zone != r.Zone {
 			return nil, names.Invalid(prefix+"Parent", fmt.Sprintf("%.200q is not where the request is", spec.Parent))
 		}
-		spec.Parent = names.TPU.Path(r.Parent())
+		spec.Parent = scheme.Path(r.Parent())
 
 		id, count := &spec.NodeId, int64(1)
 		if spec.MultiNodeParams != nil {
@@ -106,8 +107,11 @@ func complete(specs []*api.NodeSpec, r names.Ref, prefix string) ([]*api.NodeSpe
 		if len(specs) > 1 {
 			fallback = fmt.Sprintf("%s-%d", r.Name, i)
 		}
+		if d.Naming == lifecycle.AlwaysMadeUp {
+			*id = ""
+		}
 		var err error
-		if *id, err = names.TPU.NewName(prefix+"NodeID", cmp.Or(strings.TrimSpace(*id), fallback)); err != nil {
+		if *id, err = scheme.Rule.NewName(prefix+"NodeID", cmp.Or(strings.TrimSpace(*id), fallback)); err != nil {
 			return nil, err
 		}
 		done = append(done, &spec)
@@ -123,20 +127,48 @@ func complete(specs []*api.NodeSpec, r names.Ref, prefix string) ([]*api.NodeSpe
 }
 
 func completeNode(node *api.Node, prefix string) error {
-	var generation string
-	node.AcceleratorType, generation = accelerator(node.AcceleratorType)
+	node.AcceleratorType, _ = accelerator(node.AcceleratorType)
 	if sizelessForm.MatchString(node.AcceleratorType) {
 		return names.Invalid(prefix+"AcceleratorType", fmt.Sprintf("%q has no size; it is such as v6e-8", node.AcceleratorType))
 	}
-	if node.AcceleratorConfig != nil {
-		generation = cmp.Or(generation, strings.ToLower(node.AcceleratorConfig.Type))
-	} else if node.AcceleratorType == "" {
+	if node.AcceleratorConfig == nil && node.AcceleratorType == "" {
 		return names.Invalid(prefix+"AcceleratorType", "missing; it is such as v6e-8")
 	}
-	if node.RuntimeVersion = cmp.Or(strings.TrimSpace(node.RuntimeVersion), runtimes[generation]); node.RuntimeVersion == "" {
-		return names.Invalid(prefix+"RuntimeVersion", fmt.Sprintf("missing, and capq knows no default for %.64q", cmp.Or(node.AcceleratorType, generation)))
+	node.RuntimeVersion = cmp.Or(strings.TrimSpace(node.RuntimeVersion), runtimes[generation(node)])
+	if node.RuntimeVersion == "" {
+		return names.Invalid(prefix+"RuntimeVersion", fmt.Sprintf("missing, and capq knows no default for %.64q", cmp.Or(node.AcceleratorType, generation(node))))
 	}
 	return nil
+}
+
+// heldBy returns copies of specs whose nodes are labelled with their holder.
+func heldBy(holder lifecycle.Holder, specs []*api.NodeSpec) (held []*api.NodeSpec) {
+	for _, given := range specs {
+		spec, node := *given, *given.Node
+		spec.Node, node.Labels = &node, holder.Label(node.Labels)
+		held = append(held, &spec)
+	}
+	return held
+}
+
+// multisliceHint explains a refusal that the service gives no reason for.
+func multisliceHint(specs []*api.NodeSpec) string {
+	for _, spec := range specs {
+		g := generation(spec.Node)
+		if (len(specs) > 1 || spec.MultiNodeParams != nil) && (g == "v2" || g == "v3") {
+			return "multislice needs v4 or later, and this is " + g
+		}
+	}
+	return ""
+}
+
+// generation returns that of a node's accelerator, if capq knows it.
+func generation(node *api.Node) string {
+	_, g := accelerator(node.AcceleratorType)
+	if node.AcceleratorConfig != nil {
+		return cmp.Or(g, strings.ToLower(node.AcceleratorConfig.Type))
+	}
+	return g
 }
 
 // A slice is one node of a request.

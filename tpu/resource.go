@@ -8,12 +8,16 @@ import (
 	"google.golang.org/genproto/googleapis/rpc/code"
 
 	"github.com/capq-go/capq"
+	"github.com/capq-go/capq/internal/fault"
 	"github.com/capq-go/capq/internal/lifecycle"
 	"github.com/capq-go/capq/internal/names"
-	"github.com/capq-go/capq/internal/quota"
 )
 
-const flexStart = "FLEX_START"
+// The provisioning models that have no other field.
+const (
+	flexStart        = "FLEX_START"
+	reservationBound = "RESERVATION_BOUND"
+)
 
 // QueuedResource is a TPU queued resource as it was when it was read.
 type QueuedResource struct {
@@ -32,6 +36,7 @@ type QueuedResource struct {
 
 	Spot, BestEffort, FlexStart bool
 	Guaranteed                  *Guaranteed
+	ReservationBound            bool
 	ReservationName             string
 	MaxRunDuration              time.Duration
 	TerminationTime             time.Time
@@ -52,6 +57,20 @@ func (q *QueuedResource) NodeIDs() (ids []string) {
 	return ids
 }
 
+// firstNode is never nil.
+func (q *QueuedResource) firstNode() *api.Node {
+	if len(q.NodeSpecs) == 0 || q.NodeSpecs[0] == nil || q.NodeSpecs[0].Node == nil {
+		return &api.Node{}
+	}
+	return q.NodeSpecs[0].Node
+}
+
+// typed is what errors about the request must be judged and redacted by.
+func (q *QueuedResource) typed() fault.Input {
+	reserved := q.ReservationName != "" || (q.Guaranteed != nil && q.Guaranteed.Reserved)
+	return fault.Input{Secrets: secrets(q.NodeSpecs), Spot: q.preemptible(), Reservation: reserved}
+}
+
 var phases = map[string]capq.Phase{
 	"CREATING":              capq.PhaseCreating,
 	"ACCEPTED":              capq.PhaseQueued,
@@ -67,21 +86,20 @@ var phases = map[string]capq.Phase{
 func convert(parent names.Ref, raw *api.QueuedResource) *QueuedResource {
 	name := names.Last(raw.Name)
 	v := &QueuedResource{
-		Ref:             refOf(parent.Named(name)),
-		Name:            name,
-		Spot:            raw.Spot != nil || raw.ProvisioningModel == "SPOT",
-		BestEffort:      raw.BestEffort != nil,
-		FlexStart:       raw.ProvisioningModel == flexStart,
-		ReservationName: raw.ReservationName,
-		CreateTime:      lifecycle.Time(raw.CreateTime),
-		Raw:             raw,
+		Ref:              refOf(parent.Named(name)),
+		Name:             name,
+		Spot:             raw.Spot != nil || raw.ProvisioningModel == "SPOT",
+		BestEffort:       raw.BestEffort != nil,
+		FlexStart:        raw.ProvisioningModel == flexStart,
+		ReservationName:  raw.ReservationName,
+		ReservationBound: raw.ProvisioningModel == reservationBound,
+		CreateTime:       lifecycle.Time(raw.CreateTime),
+		Raw:              raw,
 	}
 	if raw.Tpu != nil {
 		v.NodeSpecs = raw.Tpu.NodeSpec
 	}
-	if len(v.NodeSpecs) > 0 && v.NodeSpecs[0] != nil && v.NodeSpecs[0].Node != nil {
-		v.AcceleratorType, v.RuntimeVersion = v.NodeSpecs[0].Node.AcceleratorType, v.NodeSpecs[0].Node.RuntimeVersion
-	}
+	v.AcceleratorType, v.RuntimeVersion = v.firstNode().AcceleratorType, v.firstNode().RuntimeVersion
 	if g := raw.Guaranteed; g != nil {
 		v.Guaranteed = &Guaranteed{parseDuration(g.MinDuration), g.Reserved}
 	}
@@ -99,25 +117,27 @@ func convert(parent names.Ref, raw *api.QueuedResource) *QueuedResource {
 }
 
 func (q *QueuedResource) status() capq.Status {
-	var fatal, holding []capq.Detail
+	var fatal, holding []fault.Detail
+	var typed fault.Input
 	phase := cmp.Or(phases[q.State], capq.PhaseUnknown)
 	switch state := q.Raw.State; {
 	case phase == capq.PhaseQueued:
 		if start, _ := q.QueueingPolicy.bounds(q.CreateTime); !start.IsZero() && time.Now().Before(start) {
-			holding = []capq.Detail{{Message: "its queueing policy starts at " + formatTime(start)}}
+			holding = []fault.Detail{{Message: "its queueing policy starts at " + formatTime(start)}}
 		}
 	case state != nil && state.FailedData != nil && state.FailedData.Error != nil:
-		fatal = lifecycle.Redact(details(state.FailedData.Error), secrets(q.NodeSpecs))
+		fatal = details(state.FailedData.Error)
+		typed = q.typed()
 	case q.StateInitiator == "SERVICE":
-		fatal = []capq.Detail{{Message: "the service took the nodes back, by preemption or at the end of the run"}}
+		fatal = []fault.Detail{{Message: "the service took the nodes back, by preemption or at the end of the run"}}
 	case q.StateInitiator == "USER":
-		fatal = []capq.Detail{{Message: "a user deleted the nodes"}}
+		fatal = []fault.Detail{{Message: "a user deleted the nodes"}}
 	}
-	return lifecycle.Status(phase, q.State, fatal, holding)
+	return lifecycle.Status(phase, q.State, fatal, holding, typed)
 }
 
-func details(s *api.Status) []capq.Detail {
-	d := capq.Detail{Code: code.Code(s.Code).String(), Message: s.Message}
+func details(s *api.Status) []fault.Detail {
+	d := fault.Detail{Code: code.Code(s.Code).String(), Message: s.Message}
 	for _, raw := range s.Details {
 		if info := lifecycle.Recast[struct {
 			Reason   string
@@ -126,22 +146,5 @@ func details(s *api.Status) []capq.Detail {
 			d.Reason, d.Metadata = info.Reason, info.Metadata
 		}
 	}
-	d.Quota, d.Limit = quota.Find(d.Message, d.Metadata)
-	return []capq.Detail{d}
-}
-
-var kind = &lifecycle.Kind[QueuedResource]{
-	// Provisioning takes minutes, so little is lost by seeing it start late.
-	Package: "tpu", Scheme: names.TPU, QueuedPace: 30 * time.Second,
-	Read: read, Page: page, Remove: remove(false), Force: remove(true), Inspect: inspect,
-
-	Describe: func(v *QueuedResource) lifecycle.Info {
-		return lifecycle.Info{Name: v.Name, ID: v.Raw.CreateTime, Created: v.CreateTime, Status: v.Status,
-			ByUser: v.StateInitiator == "USER" || v.Status.Phase == capq.PhaseDeleting}
-	},
-	Members: (*QueuedResource).NodeIDs,
-	Clone: func(v *QueuedResource) *QueuedResource {
-		return convert(v.Ref.internal(), lifecycle.Recast[api.QueuedResource](v.Raw))
-	},
-	Stamp: func(v *QueuedResource, id string) { v.RequestID = id },
+	return []fault.Detail{d}
 }

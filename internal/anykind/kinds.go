@@ -71,7 +71,7 @@ func queued() Kind {
 func tpus() Kind {
 	return verbs[tpu.CreateArgs, tpu.Ref, tpu.Parent, tpu.QueuedResource]{
 		args: func(r Request) tpu.CreateArgs {
-			a := tpu.CreateArgs{Project: r.Project, Zone: r.zone(), Name: r.Name, AcceleratorType: "v6e-8", NodeCount: r.size(), MaxRunDuration: r.RunFor, RequestID: r.RequestID}
+			a := tpu.CreateArgs{Project: r.Project, Zone: r.zone(), Name: r.Name, AcceleratorType: "v6e-8", NodeCount: r.size(), FlexStart: r.RunFor != 0, MaxRunDuration: r.RunFor, RequestID: r.RequestID}
 			if r.Script != "" {
 				a.Node = &tpuapi.Node{Metadata: map[string]string{"startup-script": r.Script}}
 			}

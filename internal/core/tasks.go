@@ -1,132 +1,136 @@
 package core
 
 import (
-	"context"
+	"cmp"
 	"errors"
 	"maps"
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/capq-go/capq/internal/fault"
+	"github.com/capq-go/capq/internal/lro"
 )
 
-// Cleanup is the removal of one request, running in the background.
-type Cleanup struct {
-	done chan struct{}
-	err  error
+// defaultPatience is how long a cleanup may fail before nobody waits for it any more.
+const defaultPatience = 5 * time.Minute
+
+// Task is background work that ends in a cleanup, so Close waits for it.
+type Task struct {
+	client    *Client
+	done      chan struct{}
+	resources []string
+	soundAt   time.Time // when it last had nothing to do but wait for Google; guarded by tasks.mu
 }
 
-// Done is closed when the cleanup has ended.
-func (t *Cleanup) Done() <-chan struct{} { return t.done }
-
-// Result reports whether the cleanup has ended, and how.
-func (t *Cleanup) Result() (ended bool, err error) {
-	select {
-	case <-t.done:
-		return true, t.err
-	default:
-		return false, nil
-	}
-}
-
-// tasks is what Close waits for.
 type tasks struct {
 	mu      sync.Mutex
-	holds   int
-	running map[*Cleanup]string // to the resource
-	failed  map[string]error    // by resource
-	changed chan struct{}       // closed and dropped when a hold or cleanup ends
+	running map[*Task]bool
+	left    map[string]error // what may still bill, by resource
 }
 
-// Hold keeps Close waiting for a caller that has yet to start its cleanups.
-func (c *Client) Hold() (release func(), err error) {
+// Begin returns a Task, which the caller must End. It fails once Close has been called.
+func (c *Client) Begin() (*Task, error) {
 	ts := &c.tasks
 	ts.mu.Lock()
 	defer ts.mu.Unlock()
 	if c.Closed() {
-		return nil, ErrClosed
+		return nil, fault.ErrClosed
 	}
-	ts.holds++
-	return sync.OnceFunc(func() {
-		ts.mu.Lock()
-		defer ts.mu.Unlock()
-		ts.holds--
-		ts.notify()
-	}), nil
+	if ts.running == nil {
+		ts.running, ts.left = map[*Task]bool{}, map[string]error{}
+	}
+	t := &Task{client: c, done: make(chan struct{})}
+	ts.running[t] = true
+	return t, nil
 }
 
-// Clean runs work on a context detached from ctx. Close waits for it, and
-// reports its error unless a later cleanup of the same resource succeeds.
-func (c *Client) Clean(ctx context.Context, resource string, work func(context.Context) error) *Cleanup {
-	ts, t := &c.tasks, &Cleanup{done: make(chan struct{})}
+// End ends the task.
+func (t *Task) End() {
+	ts := &t.client.tasks
 	ts.mu.Lock()
 	defer ts.mu.Unlock()
-	if ts.running == nil {
-		ts.running, ts.failed = map[*Cleanup]string{}, map[string]error{}
-	}
-	ts.running[t] = resource
-	go func() {
-		ctx, cancel := c.Detach(ctx)
-		t.err = work(ctx)
-		cancel()
-		ts.mu.Lock()
-		defer ts.mu.Unlock()
-		delete(ts.running, t)
-		if delete(ts.failed, resource); t.err != nil {
-			ts.failed[resource] = t.err
-		}
-		close(t.done)
-		ts.notify()
-	}()
-	return t
+	delete(ts.running, t)
+	close(t.done)
 }
 
-// Cleanups returns the cleanups of a resource that are running.
-func (c *Client) Cleanups(resource string) []*Cleanup {
+// Removing says which resources the task is removing now.
+func (t *Task) Removing(resources []string) {
+	t.client.tasks.mu.Lock()
+	defer t.client.tasks.mu.Unlock()
+	t.resources = resources
+}
+
+// Sound says that the task's calls work, and that it only waits for Google.
+func (t *Task) Sound() {
+	t.client.tasks.mu.Lock()
+	defer t.client.tasks.mu.Unlock()
+	t.soundAt = time.Now()
+}
+
+// Report says why a resource may still bill, for Close to return. A nil error takes that back.
+func (t *Task) Report(resource string, err error) {
+	ts := &t.client.tasks
+	ts.mu.Lock()
+	defer ts.mu.Unlock()
+	if err == nil {
+		delete(ts.left, resource)
+	} else {
+		ts.left[resource] = err
+	}
+}
+
+// Await waits for done, for as long as Config.CleanupTimeout allows a wait that began then.
+func (t *Task) Await(done <-chan struct{}, began time.Time) {
+	for time.Now().Before(t.giveUpAt(began)) {
+		select {
+		case <-done:
+			return
+		case <-time.After(time.Until(t.giveUpAt(began))):
+		}
+	}
+}
+
+func (t *Task) giveUpAt(began time.Time) time.Time {
+	t.client.tasks.mu.Lock()
+	defer t.client.tasks.mu.Unlock()
+	if t.client.CleanupTimeout == 0 {
+		began = lro.Later(began, t.soundAt)
+	}
+	return began.Add(t.client.CleanupPatience())
+}
+
+// CleanupPatience is how long to bear with a cleanup that gets nowhere.
+func (c *Client) CleanupPatience() time.Duration { return cmp.Or(c.CleanupTimeout, defaultPatience) }
+
+// IsRemoving reports whether a task is removing the resource.
+func (c *Client) IsRemoving(resource string) bool {
 	c.tasks.mu.Lock()
 	defer c.tasks.mu.Unlock()
-	var found []*Cleanup
-	for t, r := range c.tasks.running {
-		if r == resource {
-			found = append(found, t)
+	for t := range c.tasks.running {
+		if slices.Contains(t.resources, resource) {
+			return true
 		}
 	}
-	return found
+	return false
 }
 
-func (ts *tasks) notify() {
-	if ts.changed != nil {
-		close(ts.changed)
-		ts.changed = nil
+func (ts *tasks) list() []*Task {
+	ts.mu.Lock()
+	defer ts.mu.Unlock()
+	return slices.Collect(maps.Keys(ts.running))
+}
+
+// finish waits for the tasks, whose contexts have ended, and returns what they left.
+func (ts *tasks) finish() error {
+	for _, t := range ts.list() {
+		<-t.done
 	}
-}
-
-// wait returns when no cleanup runs, and no hold is left if those count, or at the timeout.
-func (ts *tasks) wait(timeout <-chan time.Time, holds bool) {
-	for {
-		ts.mu.Lock()
-		if len(ts.running) == 0 && (!holds || ts.holds == 0) {
-			ts.mu.Unlock()
-			return
-		}
-		if ts.changed == nil {
-			ts.changed = make(chan struct{})
-		}
-		changed := ts.changed
-		ts.mu.Unlock()
-		select {
-		case <-changed:
-		case <-timeout:
-			return
-		}
-	}
-}
-
-func (ts *tasks) failures() error {
 	ts.mu.Lock()
 	defer ts.mu.Unlock()
 	var errs []error
-	for _, resource := range slices.Sorted(maps.Keys(ts.failed)) {
-		errs = append(errs, ts.failed[resource])
+	for _, resource := range slices.Sorted(maps.Keys(ts.left)) {
+		errs = append(errs, ts.left[resource])
 	}
 	return errors.Join(errs...)
 }

@@ -11,7 +11,7 @@ import (
 	"go.opentelemetry.io/otel/metric"
 	"go.opentelemetry.io/otel/trace"
 
-	"github.com/capq-go/capq/internal/lro"
+	"github.com/capq-go/capq/internal/fault"
 )
 
 const scope = "github.com/capq-go/capq"
@@ -21,15 +21,14 @@ const scope = "github.com/capq-go/capq"
 type Telemetry struct {
 	Log *slog.Logger
 
-	label                        func(error) string
 	tracer                       trace.Tracer
 	requests, retries, throttles metric.Int64Counter
 	queueTime                    metric.Float64Histogram
 }
 
-// NewTelemetry makes the instruments. Label names the class of an error.
-func NewTelemetry(log *slog.Logger, traces trace.TracerProvider, metrics metric.MeterProvider, label func(error) string) (Telemetry, error) {
-	t := Telemetry{Log: log, label: label, tracer: traces.Tracer(scope, trace.WithInstrumentationVersion(Version))}
+// NewTelemetry makes the instruments.
+func NewTelemetry(log *slog.Logger, traces trace.TracerProvider, metrics metric.MeterProvider) (Telemetry, error) {
+	t := Telemetry{Log: log, tracer: traces.Tracer(scope, trace.WithInstrumentationVersion(Version))}
 	meter := metrics.Meter(scope, metric.WithInstrumentationVersion(Version))
 	var errs []error
 	counter := func(name, description string) metric.Int64Counter {
@@ -47,9 +46,6 @@ func NewTelemetry(log *slog.Logger, traces trace.TracerProvider, metrics metric.
 	return t, errors.Join(append(errs, err)...)
 }
 
-// Label names the class of err, and is safe to log.
-func (t *Telemetry) Label(err error) string { return t.label(err) }
-
 // StartSpan starts the span of a verb.
 func (t *Telemetry) StartSpan(ctx context.Context, verb string) (context.Context, trace.Span) {
 	return t.tracer.Start(ctx, verb)
@@ -58,8 +54,8 @@ func (t *Telemetry) StartSpan(ctx context.Context, verb string) (context.Context
 // EndSpan ends the span of a verb.
 func (t *Telemetry) EndSpan(span trace.Span, err error) {
 	if err != nil && span.IsRecording() {
-		span.SetAttributes(attribute.String("error.type", t.label(err)))
-		span.SetStatus(codes.Error, t.label(err))
+		span.SetAttributes(attribute.String("error.type", fault.Label(err)))
+		span.SetStatus(codes.Error, fault.Label(err))
 	}
 	span.End()
 }
@@ -70,7 +66,7 @@ func (t *Telemetry) Granted(ctx context.Context, kind, location string, queued t
 		metric.WithAttributes(attribute.String("capq.kind", kind), attribute.String("capq.location", location)))
 }
 
-func (t *Telemetry) observe(ctx context.Context, f *lro.Failure) {
+func (t *Telemetry) observe(ctx context.Context, f *fault.Failure) {
 	t.requests.Add(ctx, 1)
 	if f == nil || !f.Transient || ctx.Err() != nil {
 		return

@@ -1,4 +1,4 @@
-// Package gce holds what the two Compute kinds share. It imports no Compute client.
+// Package gce holds what the Compute kinds share. It imports no Compute client.
 package gce
 
 import (
@@ -9,30 +9,28 @@ import (
 	"unicode/utf8"
 
 	"github.com/capq-go/capq"
+	"github.com/capq-go/capq/internal/fault"
 	"github.com/capq-go/capq/internal/lifecycle"
 	"github.com/capq-go/capq/internal/lro"
 	"github.com/capq-go/capq/internal/names"
+	"github.com/capq-go/capq/internal/watch"
 )
 
 // QueuedPace is short because a grant comes with little or no warning.
 const QueuedPace = 10 * time.Second
 
-// The field masks of lists.
-const (
-	pageFields = "nextPageToken,warning"
-	// InstanceFields is what a Machine needs of a VM.
-	InstanceFields = "name,status,networkInterfaces,resourceStatus"
-	// InstanceListFields is the same for a list of VMs.
-	InstanceListFields = "items(" + InstanceFields + "),nextPageToken"
-)
+// ResizeScheme is how resize requests are named, in every version.
+var ResizeScheme = names.Scheme{Collection: "resizeRequests", Home: names.InGroup, Rule: names.ComputeRule}
+
+const pageFields = "nextPageToken,warning"
 
 // Mask returns the field mask for a list of requests, or "" for none.
-func Mask(depth lro.Depth) string {
+func Mask(depth watch.Depth) string {
 	return [...]string{
-		lro.Bare:  "items(name,state)," + pageFields,
-		lro.Brief: "items(name,id,state)," + pageFields,
-		lro.Noted: "items(name,id,state,status)," + pageFields,
-		lro.Full:  "",
+		watch.Bare:  "items(name,state)," + pageFields,
+		watch.Brief: "items(name,id,state)," + pageFields,
+		watch.Noted: "items(name,id,state,status)," + pageFields,
+		watch.Full:  "",
 	}[depth]
 }
 
@@ -55,12 +53,12 @@ var phases = map[string]capq.Phase{
 }
 
 // Status returns the status of a request from its state, its errors, and those of its last attempt.
-func Status(state string, fatal, lastAttempt []capq.Detail) capq.Status {
+func Status(state string, fatal, lastAttempt []fault.Detail, typed fault.Input) capq.Status {
 	phase, ok := phases[state]
 	if !ok {
 		phase = capq.PhaseUnknown
 	}
-	s := lifecycle.Status(phase, state, fatal, lastAttempt)
+	s := lifecycle.Status(phase, state, fatal, lastAttempt, typed)
 	for _, d := range lastAttempt {
 		// The year 9999 stands for no estimate; a time zone can shift it either way.
 		if t := lifecycle.Time(d.Metadata["estimatedAvailabilityTime"]); s.Reason != nil && !t.IsZero() && t.Year() < 9998 {
@@ -81,16 +79,16 @@ func Info(name string, id uint64, created time.Time, status capq.Status) lifecyc
 }
 
 // Progress reads an operation. A failed one has errors, an HTTP status, or both.
-func Progress(name string, done bool, httpStatus int, httpMessage string, details []capq.Detail) (lro.Progress, error) {
+func Progress(name string, done bool, httpStatus int, httpMessage string, details []fault.Detail) (lro.Progress, error) {
 	if name == "" && !done {
-		return lro.Progress{}, lro.ErrGarbled
+		return lro.Progress{}, fault.ErrGarbled
 	}
 	p := lro.Progress{Done: done}
 	if len(details) == 0 && httpStatus >= 300 {
-		details = []capq.Detail{{Message: fmt.Sprintf("HTTP %d %s", httpStatus, httpMessage)}}
+		details = []fault.Detail{{Message: fmt.Sprintf("HTTP %d %s", httpStatus, httpMessage)}}
 	}
-	if p.Done && len(details) > 0 {
-		p.Err = lifecycle.Failed(httpStatus, details)
+	if p.Done {
+		p.Status, p.Details = httpStatus, details
 	}
 	return p, nil
 }

@@ -10,10 +10,12 @@ import (
 
 	compute "google.golang.org/api/compute/v0.alpha"
 
-	"github.com/capq-go/capq"
 	"github.com/capq-go/capq/internal/core"
+	"github.com/capq-go/capq/internal/fault"
 	"github.com/capq-go/capq/internal/gce"
 	"github.com/capq-go/capq/internal/lifecycle"
+	"github.com/capq-go/capq/internal/lro"
+	"github.com/capq-go/capq/internal/names"
 )
 
 // The pointers are untyped because a *compute.Service in an interface, or as a
@@ -23,23 +25,23 @@ var services core.Slot[unsafe.Pointer]
 // Service returns c's client for Compute alpha.
 func Service(c *core.Client) (*compute.Service, error) {
 	p, err := services.Get(c, func(c *core.Client) (unsafe.Pointer, error) {
-		s, err := compute.NewService(context.Background(), c.Settings().Options(c.Settings().ComputeRoot+"/compute/alpha/")...)
+		s, err := compute.NewService(context.Background(), c.Options(c.ComputeRoot+"/compute/alpha/")...)
 		return unsafe.Pointer(s), err
 	})
 	return (*compute.Service)(p), err
 }
 
 // Details converts a list of errors. Alpha has a type of the same shape for each place that has one.
-func Details[E any](list *E) []capq.Detail {
+func Details[E any](list *E) []fault.Detail {
 	if list == nil {
 		return nil
 	}
-	var details []capq.Detail
+	var details []fault.Detail
 	for _, e := range lifecycle.Recast[compute.OperationError](list).Errors {
 		if e == nil {
 			continue
 		}
-		d := capq.Detail{Code: e.Code, Message: e.Message, Location: e.Location, Metadata: map[string]string{}}
+		d := fault.Detail{Code: e.Code, Message: e.Message, Location: e.Location, Metadata: map[string]string{}}
 		for _, more := range e.ErrorDetails {
 			if more != nil && more.ErrorInfo != nil {
 				d.Reason = more.ErrorInfo.Reason
@@ -68,4 +70,19 @@ func Deadline(p *compute.QueuingPolicy) (time.Duration, time.Time) {
 		return 0, time.Time{}
 	}
 	return Duration(p.ValidUntilDuration), lifecycle.Time(p.ValidUntilTime)
+}
+
+// Read sends a read to a place, with retries. A reply of null is garbled.
+func Read[T any](ctx context.Context, c *core.Client, at names.Ref, send func(context.Context, *compute.Service) (*T, error)) (*T, error) {
+	s, err := Service(c)
+	if err != nil {
+		return nil, err
+	}
+	return lro.Call(ctx, c.Poller, lro.Compute.Reads(at), func(ctx context.Context) (*T, error) {
+		v, err := send(ctx, s)
+		if v == nil {
+			return nil, cmp.Or(err, fault.ErrGarbled)
+		}
+		return v, err
+	})
 }

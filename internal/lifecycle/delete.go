@@ -1,10 +1,8 @@
 package lifecycle
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
 	"slices"
 	"time"
@@ -16,211 +14,130 @@ import (
 	"github.com/capq-go/capq/internal/names"
 )
 
-// A removal is the taking away of one request.
-type removal[T any] struct {
-	destroy, keep bool
-	// id, or else only, says which request is meant. With neither, it is the one first read.
-	id   string
-	only func(*T) bool
-	// members are machines known to be the request's, to destroy even if it has gone.
-	members []string
-	created time.Time
-
-	address   names.Ref // where changes are sent
-	pinned    bool
-	requestID string // of a change that is to be sent again
-	acted     bool   // a change was sent in the current state
-}
-
 // Delete takes a request away from whatever state it is in.
-func (k *Kind[T]) Delete(ctx context.Context, c *capq.Client, ref names.Ref, opts []capq.DeleteOption) error {
-	return k.do(ctx, c, "Delete", ref, named, func(ctx context.Context, x *call[T]) error {
-		r := removal[T]{destroy: slices.Contains(opts, capq.DestroyMachines()), keep: slices.Contains(opts, capq.KeepMachines())}
+func (d *Driver) Delete(ctx context.Context, c *capq.Client, ref names.Ref, opts []capq.DeleteOption) error {
+	return d.do(ctx, c, "Delete", ref, named, func(ctx context.Context, h *Handle) error {
+		destroy, keep := slices.Contains(opts, capq.DestroyMachines()), slices.Contains(opts, capq.KeepMachines())
+		var goal Goal
 		switch {
-		case r.destroy && r.keep:
+		case destroy && keep:
 			return names.Invalid("DeleteOption", "DestroyMachines and KeepMachines exclude each other")
-		case r.keep && k.Force != nil:
-			return names.Invalid("DeleteOption", "KeepMachines is for the Compute kinds: TPU nodes cannot outlive their request")
+		case keep && d.Machines == EndWithRequest:
+			return names.Invalid("DeleteOption", "KeepMachines is not for this kind, whose machines cannot outlive their request")
+		case keep:
+			goal.Disposal = KeepMachines
+		case destroy:
+			goal.Disposal = DestroyMachines
 		}
-		return x.remove(ctx, r)
+		return h.TakeAway(ctx, goal)
 	})
 }
 
-// remove reads the request and takes one step, over and over, until a read says
-// that it is gone. So it never acts on a state that it has not just seen.
-func (x *call[T]) remove(ctx context.Context, r removal[T]) error {
-	r.address, r.pinned = x.ref, r.id != ""
-	if r.pinned && names.IsNumber(r.id) {
-		r.address = x.ref.Named(r.id) // cannot hit a new request of the same name
-	}
-	var backoff lro.Backoff
-	var state string
-	var trouble error
-	for {
-		v, info, err := x.get(ctx)
-		moved := err == nil && info.Status.State != state
-		switch {
-		case Gone(err):
-			return x.removed(ctx, &r)
-		case err == nil && !r.means(v, info):
-			theirs := x.Members(v)
-			r.members = slices.DeleteFunc(slices.Clone(r.members), func(name string) bool { return slices.Contains(theirs, name) })
-			return x.removed(ctx, &r)
-		case ctx.Err() != nil:
-			return lro.Interrupted(ctx, cmp.Or(trouble, err))
-		case err != nil && !lro.Transient(err):
-			return err
-		case err != nil:
-			trouble = err
-		case !moved && trouble != nil && !passing(trouble):
-			return trouble // refused, and not for having lost a race
-		default:
-			if moved {
-				state, r.acted, r.requestID, backoff = info.Status.State, false, "", lro.Backoff{}
-			} else if Gone(trouble) {
-				r.address = x.ref // it is there, but not by its ID
-			}
-			r.id, r.created = info.ID, info.Created
-			err = x.step(ctx, &r, v, info)
-			if errors.Is(err, capq.ErrFulfilled) {
-				return err
-			}
-			// An attempt that the context cut short says less than the one before.
-			if ctx.Err() == nil || moved || trouble == nil {
-				trouble = err
-			}
-		}
-		if !moved || lro.Transient(trouble) || ctx.Err() != nil {
-			if err := backoff.Sleep(ctx, trouble); err != nil {
-				return err
-			}
-		}
+// Discard is Delete for a janitor. It gives up on a request that is stuck, where Delete would wait for ever.
+func (h *Handle) Discard(ctx context.Context, goal Goal) error {
+	ctx, cancel := context.WithTimeout(ctx, h.Client.CleanupPatience())
+	defer cancel()
+	return h.Handle(h.Client, "Delete", h.Ref).Traced(ctx, func(ctx context.Context, h *Handle) error { return h.TakeAway(ctx, goal) })
+}
+
+func (h *Handle) newRemoval(goal Goal) removal {
+	return removal{Traits: h.Traits, Goal: goal, seed: uuid.NewString(), resource: h.Resource()}
+}
+
+// TakeAway removes the request, and returns when it is gone.
+func (h *Handle) TakeAway(ctx context.Context, goal Goal) error {
+	m, err := run(lro.ForCleanup(ctx), h, h.newRemoval(goal))
+	h.noteRemoval(ctx, m, err)
+	return err
+}
+
+func (h *Handle) noteRemoval(ctx context.Context, m removal, err error) {
+	if err == nil && m.seen.Name != "" {
+		h.Client.Scheduler.Deleted(m.seen.ID)
+		h.Log(ctx, slog.LevelInfo, "deleted")
 	}
 }
 
-func (r *removal[T]) means(v *T, info Info) bool {
-	if r.id != "" {
-		return info.ID == r.id
-	}
-	return r.only == nil || r.only(v)
+// Remover is Delete for a caller that must not wait. It makes the same decisions, a few at a time.
+type Remover struct {
+	h       *Handle
+	removal removal
+	next    Action
+	sent    bool // next has been sent, and its operation is being followed
+	due     time.Time
 }
 
-// passing reports whether a change that was refused is worth sending again.
-func passing(err error) bool {
-	is := func(class error) bool { return errors.Is(err, class) }
-	if lro.Transient(err) || is(capq.ErrWrongState) || is(capq.ErrNotFound) || is(capq.ErrAlreadyExists) {
-		return true
-	}
-	_, refusedOutright := errors.AsType[*lro.Failure](err)
-	return !refusedOutright && !is(capq.ErrPermission) && !is(capq.ErrInvalid) && !is(capq.ErrQuota)
+// Remover returns a Remover that is due at once.
+func (h *Handle) Remover(goal Goal) *Remover {
+	r := &Remover{h: h, removal: h.newRemoval(goal)}
+	r.decide(Result{})
+	return r
 }
 
-// step does the one thing that brings a request in this state nearer to gone.
-func (x *call[T]) step(ctx context.Context, r *removal[T], v *T, info Info) error {
-	remove := x.Remove
-	if r.destroy && x.Force != nil {
-		remove = x.Force
-	}
-	switch info.Status.Phase {
-	case capq.PhaseQueued, capq.PhaseUnknown:
-		if x.Revoke == nil {
-			break
-		}
-		// A new state that cannot be cancelled may be final, but it may also have VMs.
-		if err := x.send(ctx, r, x.Revoke); info.Status.Phase != capq.PhaseUnknown || !r.keep || !errors.Is(err, capq.ErrWrongState) {
-			return err
-		}
-	case capq.PhaseReady:
-		if err := x.dispose(ctx, r, v); err != nil {
-			return err
-		}
-	case capq.PhaseEnded:
-		if info.Status.State == "CANCELLED" {
-			r.members = nil // it made none, whereas a failure may have left some
-		}
-	case capq.PhaseProvisioning:
-		// Google does not say whether force works here, so ask once.
-		if r.destroy && x.Force != nil && !r.acted {
-			if err := x.send(ctx, r, remove); !errors.Is(err, capq.ErrInvalid) {
-				return err
-			}
-		}
-		return x.awaitChange(ctx, info)
-	case capq.PhaseCreating, capq.PhaseStopping, capq.PhaseDeleting:
-		return x.awaitChange(ctx, info)
-	}
-	return x.send(ctx, r, remove)
+// Removed is how far a Remover has got.
+type Removed struct {
+	// Finished says that there is no more to do. If Err is nil too, the request and its machines are gone.
+	Finished bool
+	// Err is the outcome, or else the trouble that holds it up, if it is not only waiting for Google.
+	Err error
+	// First is the request as it was first found. It is zero if it never was.
+	First View
+	Due   time.Time
 }
 
-// dispose deals with the machines of a fulfilled request, before it is deleted.
-func (x *call[T]) dispose(ctx context.Context, r *removal[T], v *T) error {
+// Advance performs actions until the next would have to wait.
+func (r *Remover) Advance(ctx context.Context) Removed {
+	ctx = lro.Once(lro.ForCleanup(ctx))
+	for r.next.Do != Finish && time.Until(r.due) <= 0 && ctx.Err() == nil {
+		r.perform(ctx)
+	}
+	progress := Removed{Finished: r.next.Do == Finish, Err: r.next.Err, First: r.removal.first, Due: r.due}
 	switch {
-	case r.keep, r.destroy && x.Force != nil:
-		return nil
-	case x.Force != nil:
-		return fmt.Errorf("%w and its nodes are running; pass capq.DestroyMachines() to destroy them with it "+
-			"(capq.KeepMachines() is only for the Compute kinds)", capq.ErrFulfilled)
-	case !r.destroy:
-		return fmt.Errorf("%w, and deleting it would leave billing any VMs that it still has; pass capq.DestroyMachines() "+
-			"to destroy them, or capq.KeepMachines() to leave them running", capq.ErrFulfilled)
+	case progress.Finished:
+		r.h.noteRemoval(ctx, r.removal, progress.Err)
+	case errors.Is(progress.Err, capq.ErrWrongState):
+		progress.Err = nil // too late to cancel and too soon to delete
 	}
-	if members := x.Members(v); members != nil {
-		r.members = members
-	}
-	if r.members == nil {
-		return fmt.Errorf("%w, but %w, as it does not list their names; nothing was changed", capq.ErrFulfilled, capq.ErrMachinesUnknown)
-	}
-	if err := x.destroy(ctx, r.members, r.created); err != nil {
-		return err
-	}
-	r.members, r.keep = nil, true
-	return nil
+	return progress
 }
 
-// send makes one attempt at a change, and gives its operation time to finish.
-func (x *call[T]) send(ctx context.Context, r *removal[T], change Change) error {
-	switch {
-	case r.requestID != "":
-	case r.pinned && !r.acted:
-		// Replicas that remove the same request agree on the ID, so the service may drop repeats.
-		r.requestID = uuid.NewSHA1(uuid.NameSpaceURL, fmt.Appendf(nil, "%s %s %s %t", x.path(), r.id, x.last.State, r.destroy)).String()
+func (r *Remover) perform(ctx context.Context) {
+	h, a := r.h, r.next
+	switch a.Do {
+	case Await:
+		r.decide(Result{Of: Await})
+	case Cancel, Remove, Destroy:
+		r.change(ctx)
 	default:
-		r.requestID = uuid.NewString()
-	}
-	x.requestID = r.requestID
-	op, err := lro.Once(ctx, x.c.Poller(), x.change(change, r.address, r.requestID))
-	if lro.Transient(err) {
-		return err
-	}
-	r.requestID, r.acted = "", true
-	if err != nil {
-		return err
-	}
-	x.await(ctx, op)
-	return op.Err
-}
-
-// await gives an operation a while to finish. It is only a hint of when to read
-// again, so failing to poll it is no error.
-func (x *call[T]) await(ctx context.Context, op *lro.Operation) {
-	const patience = 90 * time.Second
-	for start := time.Now(); !op.Done && time.Since(start) < patience; {
-		if x.c.Poller().Follow(ctx, op) != nil {
-			return
+		result := h.perform(ctx, a)
+		if ctx.Err() == nil {
+			r.decide(result)
 		}
 	}
 }
 
-// removed finishes once the request is gone.
-func (x *call[T]) removed(ctx context.Context, r *removal[T]) error {
-	if r.destroy && x.Force == nil && len(r.members) > 0 {
-		// A group that is not found took its VMs with it.
-		if err := x.destroy(ctx, r.members, r.created); err != nil && !Gone(err) {
-			return fmt.Errorf("the request is gone, but not its VMs: %w", err)
-		}
+// change sends a change or, once it is sent, checks on its operation.
+func (r *Remover) change(ctx context.Context) {
+	h, result := r.h, Result{Of: r.next.Do}
+	var unread error
+	if r.sent {
+		unread = h.op.Check(ctx)
+	} else {
+		result.Err = h.send(ctx, r.next)
+		r.sent = true
 	}
-	if r.acted {
-		x.log(ctx, slog.LevelInfo, "deleted")
+	if result.Err == nil && unread == nil && !h.op.Done && h.op.Age() < operationPatience {
+		r.due = h.op.Due()
+		return
 	}
-	return nil
+	r.decide(h.withOperation(result))
+}
+
+func (r *Remover) decide(result Result) {
+	result.Now = time.Now()
+	r.removal, r.next = r.removal.Next(result)
+	r.sent, r.due = false, result.Now.Add(r.next.Pause())
+	if r.next.Do == Await {
+		r.due = result.Now.Add(changingPace)
+	}
 }

@@ -2,55 +2,54 @@ package lifecycle
 
 import (
 	"context"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/capq-go/capq/internal/core"
+	"github.com/capq-go/capq/internal/fault"
 	"github.com/capq-go/capq/internal/lro"
 )
 
-// Finder looks up machines, of Google's type M, in one zone. Get and Page send one request each.
+const (
+	// ParallelCalls is how many calls one verb has in flight at most.
+	ParallelCalls = 64
+	// fewMachines are cheaper to get one by one than to list.
+	fewMachines = 4
+	// entriesPerMachine is how long a list may be, for each machine sought, before gets are cheaper.
+	entriesPerMachine = 200
+)
+
+// Finder looks up machines, of Google's type M, in one zone.
 type Finder[M any] struct {
 	Get  func(ctx context.Context, name string) (*M, error)
 	Page func(ctx context.Context, token string) (lro.Page[*M], error)
-	Name func(*M) string
+	// Identity returns the name of a machine, and when it was made.
+	Identity func(*M) (string, time.Time)
 }
 
-// Find returns an entry for each member, which is nil only if a get said 404.
-// For more than a few, a list saves most of the gets.
-func (f Finder[M]) Find(ctx context.Context, c *core.Client, members []string) ([]*M, error) {
-	const few = 4
-	found := make([]*M, len(members))
-	if len(members) > few {
-		missing := make(map[string]int, len(members))
-		for i, name := range members {
-			missing[name] = i
-		}
-		seen := 0
-		err := Pages(ctx, c, f.Page, func(m *M) bool {
-			if m == nil {
-				return true
-			}
-			if i, ok := missing[f.Name(m)]; ok {
-				found[i] = m
-				delete(missing, f.Name(m))
-			}
-			seen++
-			return len(missing) > 0 && seen < 200*len(members) // past that, gets are cheaper
-		})
-		if lro.Transient(err) { // otherwise gets stand in for a list that is not to be had
+// Find returns an entry for each name of the roster, which is nil only if a get
+// said 404. For more than a few, a list saves most of the gets.
+func (f Finder[M]) Find(ctx context.Context, s Search) ([]*M, error) {
+	found := make([]*M, len(s.Roster.Names))
+	if len(found) > fewMachines && s.Care != ToDestroyUnlisted {
+		// Gets stand in for a list that is not to be had.
+		if err := f.list(ctx, s.Roster, found); fault.Transient(err) {
 			return nil, err
 		}
 	}
 	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(parallelCalls)
-	for i, name := range members {
-		if found[i] == nil {
-			group.Go(func() (err error) {
-				found[i], err = f.get(ctx, c, name)
-				return err
-			})
+	group.SetLimit(ParallelCalls)
+	for i, name := range s.Roster.Names {
+		if found[i] != nil {
+			continue
 		}
+		group.Go(func() (err error) {
+			found[i], err = f.Get(ctx, name)
+			if fault.Gone(err) {
+				return nil
+			}
+			return err
+		})
 	}
 	if err := group.Wait(); err != nil {
 		return nil, err
@@ -58,16 +57,21 @@ func (f Finder[M]) Find(ctx context.Context, c *core.Client, members []string) (
 	return found, nil
 }
 
-func (f Finder[M]) get(ctx context.Context, c *core.Client, name string) (*M, error) {
-	m, err := lro.Call(ctx, c.Poller(), func(ctx context.Context) (*M, error) {
-		m, err := f.Get(ctx, name)
-		if err == nil && (m == nil || f.Name(m) == "") {
-			return nil, lro.ErrGarbled
-		}
-		return m, err
-	})
-	if Gone(err) {
-		return nil, nil
+func (f Finder[M]) list(ctx context.Context, roster Roster, found []*M) error {
+	missing := make(map[string]int, len(found))
+	for i, name := range roster.Names {
+		missing[name] = i
 	}
-	return m, err
+	seen := 0
+	return lro.Pages(ctx, f.Page, func(m *M) bool {
+		name, created := f.Identity(m)
+		i, sought := missing[name]
+		// A list that lags may show the machine that had the name before.
+		if sought && !roster.Predates(created) {
+			found[i] = m
+			delete(missing, name)
+		}
+		seen++
+		return len(missing) > 0 && seen < entriesPerMachine*len(found)
+	})
 }

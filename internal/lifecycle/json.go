@@ -21,16 +21,17 @@ func Recast[D, S any](src *S) *D {
 	return dst
 }
 
-// inputOnly are the fields of Compute's InstanceProperties that a reply may leave out.
-var inputOnly = []string{
-	"forceAttach", "initializeParams", "resourceManagerTags", "secureTags",
-	"diskEncryptionKey", "sourceImageEncryptionKey", "sourceSnapshotEncryptionKey", "rawKey", "rsaEncryptedKey",
+// Fingerprint returns a Digest of one of Google's generated structs.
+func Fingerprint[S any](body *S) string {
+	data, _ := json.Marshal(body) // plain data always marshals
+	return Digest(data)
 }
 
 // Mismatch returns the path of a field that is set in want and is otherwise in
-// got, or "" if there is none. A service adds defaults and rewrites links.
+// got, or "" if there is none. A service adds defaults, rewrites links and leaves
+// fields out, so what got lacks is no difference, unless that is how it says false or zero.
 func Mismatch[S any](path string, want, got *S) string {
-	if want == nil {
+	if want == nil || got == nil {
 		return ""
 	}
 	w, _ := json.Marshal(want) // plain data always marshals
@@ -43,7 +44,7 @@ func mismatch(path string, want, got json.RawMessage) string {
 	case '{':
 		w, g := decode[map[string]json.RawMessage](want), decode[map[string]json.RawMessage](got)
 		for _, key := range slices.Sorted(maps.Keys(w)) {
-			if g[key] == nil && slices.Contains(inputOnly, key) {
+			if g[key] == nil && mayBeLeftOut(path, w[key], len(g)) {
 				continue
 			}
 			if p := mismatch(path+"."+key, w[key], g[key]); p != "" {
@@ -71,6 +72,14 @@ func mismatch(path string, want, got json.RawMessage) string {
 		return ""
 	}
 	return path
+}
+
+// mayBeLeftOut reports whether a value's absence from a reply says nothing, given how many siblings the reply has.
+func mayBeLeftOut(parent string, value json.RawMessage, siblings int) bool {
+	if strings.HasSuffix(parent, ".labels") || strings.HasSuffix(parent, "Node.metadata") {
+		return siblings == 0 // a user's own map comes back whole or not at all
+	}
+	return strings.ContainsRune(`{["`, rune(value[0]))
 }
 
 // decode returns the zero value for data that is absent or of another type.

@@ -2,117 +2,80 @@ package lifecycle
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"iter"
-	"net/http"
-	"strings"
 
 	"github.com/capq-go/capq"
 	"github.com/capq-go/capq/internal/core"
 	"github.com/capq-go/capq/internal/lro"
 	"github.com/capq-go/capq/internal/names"
+	"github.com/capq-go/capq/internal/watch"
 )
 
 // Get reads one request.
 func (k *Kind[T]) Get(ctx context.Context, c *capq.Client, ref names.Ref) (v *T, err error) {
-	err = k.do(ctx, c, "Get", ref, named, func(ctx context.Context, x *call[T]) (err error) {
-		v, _, err = x.get(ctx)
+	err = k.do(ctx, c, "Get", ref, named, func(ctx context.Context, h *Handle) (err error) {
+		v, err = k.Read(ctx, h.Client, h.Ref)
+		if err == nil {
+			h.last = new(k.Describe(v).Status)
+		}
 		return err
 	})
 	return v, err
 }
 
-func (x *call[T]) get(ctx context.Context) (*T, Info, error) {
-	v, err := lro.Call(ctx, x.c.Poller(), func(ctx context.Context) (*T, error) { return x.read(ctx, x.c, x.ref) })
-	if err != nil {
-		return nil, Info{}, err
+// Read reads the request, and compares it with the Handle's Order if there is one.
+func (h *Handle) Read(ctx context.Context) (View, error) {
+	read := h.erased.readView
+	if h.Order != nil {
+		read = h.Order.read
 	}
-	return v, x.saw(v), nil
-}
-
-func (k *Kind[T]) read(ctx context.Context, c *core.Client, ref names.Ref) (*T, error) {
-	v, err := k.Read(ctx, c, ref)
-	if err == nil && k.Describe(v).Name == "" {
-		return nil, lro.ErrGarbled
+	v, err := read(ctx, h)
+	if err == nil {
+		h.last = &v.Status
 	}
 	return v, err
 }
 
-// saw notes v as the last known value.
-func (x *call[T]) saw(v *T) Info {
-	info := x.Describe(v)
-	x.last = new(info.Status)
-	return info
+func (k *Kind[T]) readView(ctx context.Context, h *Handle) (View, error) {
+	v, err := k.Read(ctx, h.Client, h.Ref)
+	if err != nil {
+		return View{}, err
+	}
+	return k.view(v), nil
 }
 
-// Gone reports whether err is the service's own 404, the only proof of absence.
-func Gone(err error) bool { return httpStatus(err) == http.StatusNotFound && !lro.Transient(err) }
+func (k *Kind[T]) view(v *T) View {
+	view := View{Info: k.Describe(v), Roster: k.Roster(v)}
+	view.Roster.Since, view.Roster.Tag = view.Created, view.Tag
+	return view
+}
 
-// httpStatus returns the status of the reply that err came from, or zero.
-func httpStatus(err error) int {
-	if e, ok := errors.AsType[*capq.Error](err); ok {
-		return e.HTTPStatus
-	}
-	return 0
+func (k *Kind[T]) pageViews(ctx context.Context, c *core.Client, parent names.Ref, token string, depth watch.Depth) (lro.Page[View], error) {
+	page, err := k.Page(ctx, c, parent, token, depth)
+	return lro.Convert(page, err, k.view)
 }
 
 // List yields every request of a collection.
 func (k *Kind[T]) List(ctx context.Context, c *capq.Client, parent names.Ref) iter.Seq2[*T, error] {
-	return stream(func(yield func(*T) bool) error {
-		return k.do(ctx, c, "List", parent, unnamed, func(ctx context.Context, x *call[T]) error {
-			return x.list(ctx, yield)
+	return Stream(func(yield func(*T) bool) error {
+		return k.do(ctx, c, "List", parent, anyName, func(ctx context.Context, h *Handle) error {
+			return k.list(ctx, h, yield)
 		})
 	})
 }
 
-func (x *call[T]) list(ctx context.Context, yield func(*T) bool) error {
-	return Pages(ctx, x.c, func(ctx context.Context, token string) (lro.Page[*T], error) {
-		return x.Page(ctx, x.c, x.ref, token, lro.Full)
+func (k *Kind[T]) list(ctx context.Context, h *Handle, yield func(*T) bool) error {
+	return lro.Pages(ctx, func(ctx context.Context, token string) (lro.Page[*T], error) {
+		return k.Page(ctx, h.Client, h.Ref, token, watch.Full)
 	}, yield)
 }
 
-// ConvertAll converts the items of a page.
-func ConvertAll[Raw, T any](parent names.Ref, items []*Raw, convert func(names.Ref, *Raw) *T) ([]*T, error) {
-	values := make([]*T, len(items))
-	for i, raw := range items {
-		if raw == nil {
-			return nil, lro.ErrGarbled
+// Stream makes an iterator of run, whose error comes last. Run must return nil once yield says stop.
+func Stream[T any](run func(yield func(T) bool) error) iter.Seq2[T, error] {
+	return func(yield func(T, error) bool) {
+		if err := run(func(v T) bool { return yield(v, nil) }); err != nil {
+			var none T
+			yield(none, err)
 		}
-		values[i] = convert(parent, raw)
-	}
-	return values, nil
-}
-
-// stream makes an iterator of run, whose error comes last. Run must return nil once yield says stop.
-func stream[T any](run func(yield func(*T) bool) error) iter.Seq2[*T, error] {
-	return func(yield func(*T, error) bool) {
-		if err := run(func(v *T) bool { return yield(v, nil) }); err != nil {
-			yield(nil, err)
-		}
-	}
-}
-
-// Pages passes each item of a list to yield, until that returns false.
-func Pages[T any](ctx context.Context, c *core.Client, fetch func(ctx context.Context, token string) (lro.Page[T], error), yield func(T) bool) error {
-	for token := ""; ; {
-		page, err := lro.Call(ctx, c.Poller(), func(ctx context.Context) (lro.Page[T], error) { return fetch(ctx, token) })
-		if err != nil {
-			return err
-		}
-		for _, item := range page.Items {
-			if !yield(item) {
-				return nil
-			}
-		}
-		switch {
-		case len(page.Unreachable) > 0:
-			return fmt.Errorf("the list is incomplete, so try again later: unreachable: %s", strings.Join(page.Unreachable, ", "))
-		case page.Next == "":
-			return nil
-		case page.Next == token:
-			return errors.New("the list is incomplete: the service repeated a page")
-		}
-		token = page.Next
 	}
 }

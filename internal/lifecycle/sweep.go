@@ -3,7 +3,6 @@ package lifecycle
 import (
 	"context"
 	"errors"
-	"slices"
 	"strings"
 	"time"
 
@@ -13,55 +12,67 @@ import (
 	"github.com/capq-go/capq/internal/names"
 )
 
+// parallelSweeps is how many requests are deleted at a time.
+const parallelSweeps = 8
+
 // Sweep deletes the dead requests that opts chooses, and returns those it deleted.
 func (k *Kind[T]) Sweep(ctx context.Context, c *capq.Client, parent names.Ref, opts capq.SweepOptions) (swept []*T, err error) {
-	var failures []error
-	err = k.do(ctx, c, "Sweep", parent, unnamed, func(ctx context.Context, x *call[T]) error {
-		if err := names.CheckDuration("OlderThan", opts.OlderThan, time.Millisecond, 0); err != nil {
+	err = k.do(ctx, c, "Sweep", parent, anyName, func(ctx context.Context, h *Handle) error {
+		chosen, err := Chooser(opts)
+		if err != nil {
 			return err
 		}
-		prefix := strings.TrimSpace(opts.Prefix)
-		if prefix == "" && opts.Prefix != "" {
-			return names.Invalid("Prefix", "it is blank; leave it empty to choose every name")
-		}
 		// Deleting while listing could shift the pages.
-		listErr := x.list(ctx, func(v *T) bool {
+		listErr := k.list(ctx, h, func(v *T) bool {
 			info := k.Describe(v)
-			old := opts.OlderThan == 0 || (!info.Created.IsZero() && time.Since(info.Created) >= opts.OlderThan)
-			if old && info.Status.Phase == capq.PhaseEnded && strings.HasPrefix(info.Name, prefix) {
+			if info.Status.Phase == capq.PhaseEnded && !info.Stopped && chosen(info) {
 				swept = append(swept, v)
 			}
 			return true
 		})
 		if !opts.DryRun {
-			failures = x.sweep(ctx, swept)
-			swept = slices.DeleteFunc(swept, func(v *T) bool { return v == nil })
+			swept, err = SweepAll(swept, func(v *T) error {
+				info := k.Describe(v)
+				return h.Named(info.Name).Discard(ctx, Goal{Target: WithID, ID: info.ID})
+			})
 		}
-		return errors.Join(append(failures, listErr)...)
+		return errors.Join(err, listErr)
 	})
 	return swept, err
 }
 
-// sweep deletes each of dead, and sets to nil those that it could not.
-func (x *call[T]) sweep(ctx context.Context, dead []*T) []error {
+// Chooser checks opts, and returns whether they choose a request that is dead.
+// A Keep's is never chosen: it removes its own, and would take their loss for a person's wish to stop.
+func Chooser(opts capq.SweepOptions) (func(Info) bool, error) {
+	if err := names.CheckDuration("OlderThan", opts.OlderThan, time.Millisecond, 0); err != nil {
+		return nil, err
+	}
+	prefix := strings.TrimSpace(opts.Prefix)
+	if prefix == "" && opts.Prefix != "" {
+		return nil, names.Invalid("Prefix", "it is blank; leave it empty to choose every name")
+	}
+	return func(info Info) bool {
+		old := opts.OlderThan == 0 || (!info.Created.IsZero() && time.Since(info.Created) >= opts.OlderThan)
+		return old && info.Holder != Keep && strings.HasPrefix(info.Name, prefix)
+	}, nil
+}
+
+// SweepAll discards each of dead, goes on past one that fails, and returns those that went.
+func SweepAll[T any](dead []T, discard func(T) error) (swept []T, _ error) {
 	errs := make([]error, len(dead))
 	var group errgroup.Group
-	group.SetLimit(parallelCalls)
+	group.SetLimit(parallelSweeps)
 	for i, v := range dead {
 		group.Go(func() error {
-			// Delete alone would wait for ever on one that is stuck.
-			ctx, cancel := context.WithTimeout(ctx, x.c.Settings().CleanupTimeout)
-			defer cancel()
-			info := x.Describe(v)
-			errs[i] = x.on("Delete", x.ref.Named(info.Name)).traced(ctx, func(ctx context.Context, x *call[T]) error {
-				return x.remove(ctx, removal[T]{id: info.ID})
-			})
-			if errs[i] != nil {
-				dead[i] = nil
-			}
+			errs[i] = discard(v)
 			return nil
 		})
 	}
 	_ = group.Wait() // the errors are in errs
-	return errs
+	for i, v := range dead {
+		if errs[i] == nil {
+			swept = append(swept, v)
+		}
+	}
+	return swept, errors.Join(errs...)
 }

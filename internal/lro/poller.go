@@ -1,59 +1,65 @@
-// Package lro is the one retrying poller. It sends every request of a client:
-// single calls, polls of operations, and the shared reads that serve waiters.
-// It knows no resource type and no error format.
+// Package lro is the one retrying poller. It sends every request of a client,
+// through a gate for each quota bucket, and follows operations. It knows no
+// type of resource.
 package lro
 
 import (
+	"cmp"
 	"context"
-	"errors"
+	"sync"
 	"time"
-)
 
-// Config is what a Poller needs from its client.
-type Config struct {
-	// Judge says what an error from a call means.
-	Judge func(error) *Failure
-	// Observe is told of each request sent; its Failure is nil for a success.
-	Observe func(context.Context, *Failure)
-	// RetryFor is how long Call keeps trying.
-	RetryFor time.Duration
-	// PollRate caps the reads per second that are sent for waiters.
-	PollRate float64
-}
+	"github.com/capq-go/capq/internal/fault"
+	"github.com/capq-go/capq/internal/names"
+)
 
 // Poller holds what the calls of one client share.
 type Poller struct {
-	Config
-	gate  gate
-	sched scheduler
+	// RetryFor is how long Call keeps trying.
+	RetryFor time.Duration
+	// Observe is told of each request sent. Its Failure is nil for a success.
+	Observe func(context.Context, *fault.Failure)
+
+	mu    sync.Mutex
+	gates map[Bucket]*gate
 }
 
-// New returns a Poller. Its reads for waiters run on ctx.
-func New(ctx context.Context, cfg Config) *Poller {
-	p := &Poller{Config: cfg, gate: gate{turn: make(chan struct{}, 1)}}
-	p.sched = scheduler{ctx: ctx, gate: &p.gate, gap: time.Duration(float64(time.Second) / cfg.PollRate)}
-	return p
+// Service is one of Google's APIs.
+type Service string
+
+// The services.
+const (
+	Compute Service = "compute"
+	TPU     Service = "tpu"
+)
+
+// Bucket is a set of calls that Google counts against one rate limit.
+type Bucket struct {
+	service         Service
+	project, region string
+	access          string
 }
 
-// Drain waits for the reads in flight. The context given to New must have ended.
-func (p *Poller) Drain() { p.sched.drain() }
-
-// Failure is a request that did not succeed.
-type Failure struct {
-	Err       error
-	Label     string        // codes only, so safe for logs and metrics
-	Transient bool          // trying again may help
-	Throttled bool          // the service asks the client to slow down
-	Uncertain bool          // the request may have taken effect all the same
-	Adrift    bool          // and may still be on its way, as the service itself never answered
-	After     time.Duration // the least pause that the service asks for
+// Reads returns the bucket of reads at a place. With no zone or region, it is the global one.
+func (s Service) Reads(at names.Ref) Bucket {
+	return Bucket{s, at.Project, cmp.Or(at.Region, names.RegionOf(at.Zone)), "read"}
 }
 
-func (f *Failure) Error() string { return f.Err.Error() }
-func (f *Failure) Unwrap() error { return f.Err }
+// Writes returns the bucket of changes at a place.
+func (s Service) Writes(at names.Ref) Bucket {
+	b := s.Reads(at)
+	b.access = "write"
+	return b
+}
 
-// Transient reports whether err is a failure that may pass.
-func Transient(err error) bool {
-	f, ok := errors.AsType[*Failure](err)
-	return ok && f.Transient
+func (p *Poller) gate(b Bucket) *gate {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.gates == nil {
+		p.gates = map[Bucket]*gate{}
+	}
+	if p.gates[b] == nil {
+		p.gates[b] = &gate{}
+	}
+	return p.gates[b]
 }

@@ -1,12 +1,16 @@
 package lro
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"time"
 
 	"github.com/googleapis/gax-go/v2"
+
+	"github.com/capq-go/capq/internal/fault"
 )
 
 const (
@@ -16,100 +20,96 @@ const (
 	maxJitter      = 20 * time.Second
 )
 
-// ErrGarbled is for a reply that parsed but lacks what every real reply has.
-var ErrGarbled = errors.New("the reply was incomplete")
-
-// Doubt records the failed attempts of a change that may have taken effect.
+// Doubt records the failed attempts of a change that may have taken effect all the same.
 type Doubt struct {
-	Last   time.Time // when the latest of them ended; zero if there was none
-	Adrift bool      // one of them was
+	Effect fault.Effect // the most that any of them may have had
+	Last   time.Time    // when the latest of them ended
 }
 
 // Any reports whether there was such an attempt.
-func (d Doubt) Any() bool { return !d.Last.IsZero() }
+func (d Doubt) Any() bool { return d.Effect != fault.NoEffect }
 
-// Call sends a request until it succeeds, fails for good, or RetryFor has passed.
-func Call[T any](ctx context.Context, p *Poller, call func(context.Context) (T, error)) (T, error) {
-	return Change(ctx, p, &Doubt{}, call)
+// Call sends a request until it succeeds, fails for good, or has failed for
+// RetryFor. Time spent throttled does not count while the bucket is moving.
+func Call[T any](ctx context.Context, p *Poller, b Bucket, send func(context.Context) (T, error)) (T, error) {
+	v, _, err := retry(ctx, p, b, send)
+	return v, err
 }
 
-// Change is Call for a request that changes something. It adds to doubt.
-func Change[T any](ctx context.Context, p *Poller, doubt *Doubt, call func(context.Context) (T, error)) (T, error) {
-	deadline := time.Now().Add(p.RetryFor)
-	var backoff Backoff
+func retry[T any](ctx context.Context, p *Poller, b Bucket, send func(context.Context) (T, error)) (v T, doubt Doubt, err error) {
+	m, g, since := mannerOf(ctx), p.gate(b), time.Now()
 	var last error
-	for {
-		v, err := attempt(ctx, p, deadline, attemptTimeout, call)
-		if err == nil {
-			return v, nil
+	for tries := 1; ; tries++ {
+		era, err := awaitTurn(ctx, p, m, g, since)
+		if err != nil {
+			return v, doubt, stopped(ctx, err, last)
 		}
-		if f, ok := errors.AsType[*Failure](err); ok && f.Uncertain {
-			doubt.Last, doubt.Adrift = time.Now(), doubt.Adrift || f.Adrift
+		if g.slowed() {
+			since = g.stillSince(since)
 		}
-		if ctx.Err() != nil && errors.Is(err, ctx.Err()) && last != nil {
-			return v, Interrupted(ctx, last)
+		v, f := attempt(ctx, m, send)
+		g.learn(era, f)
+		p.Observe(ctx, f)
+		if f == nil {
+			return v, doubt, nil
 		}
-		if !Transient(err) {
-			return v, err
+		if f.Effect != fault.NoEffect {
+			doubt = Doubt{max(doubt.Effect, f.Effect), time.Now()}
 		}
-		last = err
-		pause := backoff.Next(err)
-		if ctx.Err() == nil && time.Until(deadline) < pause {
-			return v, fmt.Errorf("gave up retrying: %w", err)
+		if !f.Transient || m.once || errors.Is(f, ctx.Err()) {
+			return v, doubt, stopped(ctx, f, last)
+		}
+		last = f
+		pause := Pause(tries, f)
+		if ctx.Err() == nil && time.Since(since)+pause > p.RetryFor {
+			return v, doubt, fmt.Errorf("gave up retrying: %w", f)
 		}
 		if gax.Sleep(ctx, pause) != nil {
-			return v, Interrupted(ctx, err)
+			return v, doubt, Interrupted(ctx, f)
 		}
 	}
 }
 
-// Once sends a request one time, for callers that look again before they retry.
-func Once[T any](ctx context.Context, p *Poller, call func(context.Context) (T, error)) (T, error) {
-	return attempt(ctx, p, time.Now().Add(p.RetryFor), attemptTimeout, call)
+// stopped returns err, together with the failure before it if all that err says is that ctx ended.
+func stopped(ctx context.Context, err, before error) error {
+	if before != nil && ctx.Err() != nil && errors.Is(err, ctx.Err()) {
+		return Interrupted(ctx, before)
+	}
+	return err
 }
 
-// attempt waits for its turn, until sendBy at most, and sends one request.
-func attempt[T any](ctx context.Context, p *Poller, sendBy time.Time, timeout time.Duration, call func(context.Context) (T, error)) (T, error) {
-	var zero T
-	era, err := p.gate.enter(ctx, sendBy)
-	if err != nil {
-		return zero, err
+func awaitTurn(ctx context.Context, p *Poller, m manner, g *gate, since time.Time) (era int, err error) {
+	if ctx.Err() != nil || (m.turn != nil && m.turn(ctx) != nil) {
+		return 0, Interrupted(ctx, nil)
 	}
-	callCtx, cancel := context.WithTimeout(ctx, timeout)
+	return g.enter(ctx, m.rank, since, p.RetryFor)
+}
+
+// attempt sends one request.
+func attempt[T any](ctx context.Context, m manner, send func(context.Context) (T, error)) (T, *fault.Failure) {
+	timeout := cmp.Or(m.timeout, attemptTimeout)
+	limited, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	v, err := call(callCtx)
-	if err == nil {
-		p.gate.succeeded(era)
-		p.Observe(ctx, nil)
-		return v, nil
-	}
-	var f *Failure
+	v, err := send(limited)
+	var zero T
 	switch {
+	case err == nil:
+		return v, nil
 	case ctx.Err() != nil:
-		f = &Failure{Err: Interrupted(ctx, nil), Label: "interrupted", Transient: true, Uncertain: true}
-	case callCtx.Err() != nil:
+		return zero, &fault.Failure{Err: Interrupted(ctx, nil), Label: "interrupted", Transient: true, Effect: fault.MayYetLand}
+	case limited.Err() != nil:
 		// Not DeadlineExceeded, which callers would take for their own context's.
-		f = &Failure{Err: fmt.Errorf("no reply within %v", timeout), Label: "timeout", Transient: true, Uncertain: true, Adrift: true}
-	default:
-		f = p.Judge(err)
+		return zero, &fault.Failure{Err: fmt.Errorf("no reply within %v", timeout), Label: "timeout", Transient: true, Effect: fault.MayYetLand}
 	}
-	if f.Throttled {
-		p.gate.throttled(era, f)
-	} else if !f.Transient {
-		p.gate.succeeded(era)
-	}
-	p.Observe(ctx, f)
-	return zero, f
+	return zero, fault.Judge(err, m.input)
 }
 
 // Interrupted is the error for an ended context. It keeps last, the latest real
 // error, which may be nil.
 func Interrupted(ctx context.Context, last error) error {
-	err := ctx.Err()
-	if cause := context.Cause(ctx); !errors.Is(cause, err) {
-		err = fmt.Errorf("%w (%w)", cause, err)
-	} else {
-		err = cause
+	err := context.Cause(ctx)
+	if !errors.Is(err, ctx.Err()) {
+		err = fmt.Errorf("%w (%w)", err, ctx.Err())
 	}
 	switch {
 	case last == nil:
@@ -120,23 +120,23 @@ func Interrupted(ctx context.Context, last error) error {
 	return fmt.Errorf("%w; last error: %w", err, last)
 }
 
-// Backoff yields growing, jittered pauses that are never below a floor. The zero value is ready.
-type Backoff struct{ jitter gax.Backoff }
-
-// Next returns the pause to make after err, which may be nil.
-func (b *Backoff) Next(err error) time.Duration {
-	b.jitter.Initial, b.jitter.Max = firstJitter, maxJitter
+// Pause returns how long to pause after the given number of tries, of which the
+// last ended in err. It grows with the tries and is jittered. After none it is zero.
+func Pause(tries int, err error) time.Duration {
+	if tries == 0 {
+		return 0
+	}
 	floor := minPause
-	if f, ok := errors.AsType[*Failure](err); ok {
+	if f, ok := errors.AsType[*fault.Failure](err); ok {
 		floor = max(floor, f.After)
 	}
-	return floor + b.jitter.Pause()
+	return floor + rand.N(min(firstJitter<<min(tries-1, 8), maxJitter))
 }
 
-// Sleep makes the next pause. If ctx ends first, its error keeps err.
-func (b *Backoff) Sleep(ctx context.Context, err error) error {
-	if ctx.Err() != nil || gax.Sleep(ctx, b.Next(err)) != nil {
-		return Interrupted(ctx, err)
+// Sleep pauses for d. If ctx ends first, the error keeps last, which may be nil.
+func Sleep(ctx context.Context, d time.Duration, last error) error {
+	if ctx.Err() != nil || (d > 0 && gax.Sleep(ctx, d) != nil) {
+		return Interrupted(ctx, last)
 	}
 	return nil
 }

@@ -104,7 +104,7 @@ func Template(field, text string, r Ref) (string, error) {
 			project = strings.ToLower(seg.id)
 			problem = projectProblem(project)
 		case "regions":
-			region := r.Zone[:strings.LastIndexByte(r.Zone, '-')]
+			region := RegionOf(r.Zone)
 			if scope = "regions/" + region; !strings.EqualFold(seg.id, region) {
 				problem = fmt.Sprintf("it is in region %q, but the zone is %s", seg.id, r.Zone)
 			}

@@ -38,50 +38,52 @@ func (r Ref) Named(name string) Ref {
 }
 
 // Scheme is how one kind of request is named.
-type Scheme int
-
-// The three kinds.
-const (
-	ResizeRequest Scheme = iota
-	QueuedResource
-	TPU
-)
-
-func (s Scheme) collection() string {
-	if s == ResizeRequest {
-		return "resizeRequests"
-	}
-	return "queuedResources"
+type Scheme struct {
+	// Collection is the word before a request's name, such as "queuedResources".
+	Collection string
+	Home       Home
+	Rule       Rule
 }
+
+// Home is what a kind's requests are in.
+type Home int
+
+// The homes.
+const (
+	InZone     Home = iota // projects/P/zones/Z
+	InLocation             // projects/P/locations/Z
+	InGroup                // a managed instance group, of a zone or a region
+)
 
 // Path returns the relative resource name of r.
 func (s Scheme) Path(r Ref) string {
-	scope, location := "/zones/", r.Zone
-	if s == TPU {
-		scope = "/locations/"
-	} else if r.Region != "" {
-		scope, location = "/regions/", r.Region
+	place := "/zones/" + r.Zone
+	switch {
+	case s.Home == InLocation:
+		place = "/locations/" + r.Zone
+	case r.Region != "":
+		place = "/regions/" + r.Region
 	}
-	var groups, group, members string
-	if s == ResizeRequest {
-		groups, group, members = "/instanceGroupManagers/", r.Group, "/resizeRequests/"
-	} else {
-		members = "/queuedResources/"
+	if s.Home == InGroup {
+		place += "/instanceGroupManagers/" + r.Group
 	}
 	if r.Name == "" {
-		members = ""
+		return "projects/" + r.Project + place
 	}
-	return "projects/" + r.Project + scope + location + groups + group + members + r.Name
+	return "projects/" + r.Project + place + "/" + s.Collection + "/" + r.Name
 }
+
+// RegionOf returns the region of a zone, or "" for no zone.
+func RegionOf(zone string) string { return zone[:max(strings.LastIndexByte(zone, '-'), 0)] }
 
 // Parse reads the relative name or link of a request.
 func (s Scheme) Parse(text string) (Ref, error) {
 	const field = "reference"
 	var r Ref
-	if err := s.absorb(&r, field, text, s.collection()); err != nil {
+	if err := s.absorb(&r, field, text, s.Collection); err != nil {
 		return Ref{}, err
 	}
-	if r.Project == "" || r.Name == "" || r.Zone+r.Region == "" || (s == ResizeRequest && r.Group == "") {
+	if r.Project == "" || r.Name == "" || r.Zone+r.Region == "" || (s.Home == InGroup && r.Group == "") {
 		return Ref{}, Invalid(field, fmt.Sprintf("%q is not of the form %s", text,
 			s.Path(Ref{Project: "PROJECT", Zone: "ZONE", Group: "GROUP", Name: "NAME"})))
 	}
@@ -97,7 +99,7 @@ func (s Scheme) Resolve(in, defaults Ref) (Ref, error) {
 		{"Zone", in.Zone, "zones"},
 		{"Region", in.Region, "regions"},
 		{"InstanceGroupManager", in.Group, "instanceGroupManagers"},
-		{"Name", in.Name, s.collection()},
+		{"Name", in.Name, s.Collection},
 	} {
 		if err := s.absorb(&r, f.field, f.text, f.want); err != nil {
 			return Ref{}, err
@@ -120,11 +122,11 @@ func (s Scheme) Resolve(in, defaults Ref) (Ref, error) {
 		return Ref{}, Invalid("Project", "missing; set it here, in capq.Config or in GOOGLE_CLOUD_PROJECT")
 	case r.Zone+r.Region == "":
 		return Ref{}, Invalid("Zone", "missing; set it here, in capq.Config or in GOOGLE_ZONE")
-	case r.Region != "" && s != ResizeRequest:
+	case r.Region != "" && s.Home != InGroup:
 		return Ref{}, Invalid("Zone", r.Region+" is a region, and this kind of request is zonal")
 	case r.Zone != "" && r.Region != "":
 		return Ref{}, Invalid("Zone", fmt.Sprintf("both zone %s and region %s are given, but a group is zonal or regional", r.Zone, r.Region))
-	case r.Group == "" && s == ResizeRequest:
+	case r.Group == "" && s.Home == InGroup:
 		return Ref{}, Invalid("InstanceGroupManager", "missing")
 	}
 	return r, nil
@@ -134,8 +136,8 @@ func (s Scheme) Resolve(in, defaults Ref) (Ref, error) {
 func Check(project, zone string) error {
 	var r Ref
 	return cmp.Or(
-		QueuedResource.absorb(&r, "Project", project, "projects"),
-		QueuedResource.absorb(&r, "Zone", zone, "zones"))
+		Scheme{}.absorb(&r, "Project", project, "projects"),
+		Scheme{}.absorb(&r, "Zone", zone, "zones"))
 }
 
 // absorb adds to r all that text says. Text is a bare member of the collection
@@ -156,18 +158,16 @@ func (s Scheme) absorb(r *Ref, field, text, want string) error {
 		case c == "zones" || c == "locations":
 			dst, seg.id = &r.Zone, strings.ToLower(seg.id)
 			problem = zoneProblem(seg.id)
-			if want == "queuedResources" && (c == "locations") != (s == TPU) {
+			if want == "queuedResources" && (c == "locations") != (s.Home == InLocation) {
 				problem = "this names the other kind of queued resource: TPU ones are under locations/, Compute ones under zones/"
 			}
 		case c == "regions":
 			dst, seg.id = &r.Region, strings.ToLower(seg.id)
 			problem = regionProblem(seg.id)
-		case c == "instanceGroupManagers" && s == ResizeRequest:
+		case c == "instanceGroupManagers" && s.Home == InGroup:
 			dst, problem = &r.Group, computeRefProblem(seg.id)
-		case c == s.collection() && s == TPU:
-			dst, problem = &r.Name, tpuProblem(seg.id)
-		case c == s.collection():
-			dst, problem = &r.Name, computeRefProblem(seg.id)
+		case c == s.Collection:
+			dst, problem = &r.Name, s.Rule.refProblem(seg.id)
 		default:
 			problem = fmt.Sprintf("unexpected %q in %q", c, text)
 		}

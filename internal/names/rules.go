@@ -90,14 +90,31 @@ func tpuProblem(s string) string {
 	return fmt.Sprintf("%q must be 1 to %d letters, digits or any of _.~+%%-, and not only dots", s, maxTPUName)
 }
 
+// Rule is a service's rule for names.
+type Rule int
+
+// The rules.
+const (
+	ComputeRule Rule = iota
+	TPURule
+)
+
+// refProblem is for the name of something that exists.
+func (r Rule) refProblem(name string) string {
+	if r == TPURule {
+		return tpuProblem(name)
+	}
+	return computeRefProblem(name)
+}
+
 // NewName cleans and checks the name of something to be created.
-func (s Scheme) NewName(field, name string) (string, error) {
+func (r Rule) NewName(field, name string) (string, error) {
 	if len(name) > maxInput {
 		return "", Invalid(field, fmt.Sprintf("longer than %d bytes", maxInput))
 	}
 	name = strings.TrimSpace(name)
 	check := computeProblem
-	if s == TPU {
+	if r == TPURule {
 		check = tpuProblem
 	}
 	if problem := check(name); problem != "" {

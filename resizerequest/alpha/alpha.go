@@ -12,6 +12,7 @@ import (
 
 	"github.com/capq-go/capq"
 	"github.com/capq-go/capq/internal/core"
+	"github.com/capq-go/capq/internal/fault"
 	"github.com/capq-go/capq/internal/gce"
 	"github.com/capq-go/capq/internal/gcealpha"
 	"github.com/capq-go/capq/internal/lifecycle"
@@ -56,23 +57,22 @@ func GetOutput(ctx context.Context, c *capq.Client, ref output.Input[Ref]) *outp
 }
 
 var kind = &lifecycle.Kind[ResizeRequest]{
-	Package: "resizerequest/alpha", Scheme: names.ResizeRequest, Read: read,
+	Driver:   lifecycle.Driver{Traits: lifecycle.Traits{Package: "resizerequest/alpha", Scheme: gce.ResizeScheme}},
+	Read:     read,
 	Describe: func(v *ResizeRequest) lifecycle.Info { return gce.Info(v.Name, v.ID, v.CreateTime, v.Status) },
 }
 
 func read(ctx context.Context, c *core.Client, r names.Ref) (*ResizeRequest, error) {
-	s, err := gcealpha.Service(c)
+	raw, err := gcealpha.Read(ctx, c, r, func(ctx context.Context, s *compute.Service) (raw *compute.InstanceGroupManagerResizeRequest, err error) {
+		if r.Region == "" {
+			raw, err = s.InstanceGroupManagerResizeRequests.Get(r.Project, r.Zone, r.Group, r.Name).Context(ctx).Do()
+		} else {
+			raw, err = s.RegionInstanceGroupManagerResizeRequests.Get(r.Project, r.Region, r.Group, r.Name).Context(ctx).Do()
+		}
+		return lro.Named(raw, err, func(raw *compute.InstanceGroupManagerResizeRequest) string { return raw.Name })
+	})
 	if err != nil {
 		return nil, err
-	}
-	var raw *compute.InstanceGroupManagerResizeRequest
-	if r.Region == "" {
-		raw, err = s.InstanceGroupManagerResizeRequests.Get(r.Project, r.Zone, r.Group, r.Name).Context(ctx).Do()
-	} else {
-		raw, err = s.RegionInstanceGroupManagerResizeRequests.Get(r.Project, r.Region, r.Group, r.Name).Context(ctx).Do()
-	}
-	if raw == nil {
-		return nil, cmp.Or(err, lro.ErrGarbled)
 	}
 	return convert(r, raw), nil
 }
@@ -80,13 +80,14 @@ func read(ctx context.Context, c *core.Client, r names.Ref) (*ResizeRequest, err
 func convert(r names.Ref, raw *compute.InstanceGroupManagerResizeRequest) *ResizeRequest {
 	status := cmp.Or(raw.Status, &compute.InstanceGroupManagerResizeRequestStatus{})
 	attempt := cmp.Or(status.LastAttempt, &compute.InstanceGroupManagerResizeRequestStatusLastAttempt{})
+	description, _ := lifecycle.CutNote(raw.Description)
 	count := cmp.Or(len(raw.Instances), int(raw.ResizeBy), int(raw.Count))
 	v := &ResizeRequest{Raw: raw, ResizeRequest: resizerequest.ResizeRequest{
 		Ref:                  Ref{Project: r.Project, Zone: r.Zone, Region: r.Region, InstanceGroupManager: r.Group, Name: raw.Name},
 		Name:                 raw.Name,
 		State:                raw.State,
-		Status:               gce.Status(raw.State, gcealpha.Details(status.Error), gcealpha.Details(attempt.Error)),
-		Description:          raw.Description,
+		Status:               gce.Status(raw.State, gcealpha.Details(status.Error), gcealpha.Details(attempt.Error), fault.Input{}),
+		Description:          description,
 		ResizeBy:             count,
 		Count:                count,
 		RequestedRunDuration: gcealpha.Duration(raw.RequestedRunDuration),

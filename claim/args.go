@@ -1,0 +1,123 @@
+package claim
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/capq-go/capq"
+	"github.com/capq-go/capq/internal/engine"
+	"github.com/capq-go/capq/internal/lifecycle"
+	"github.com/capq-go/capq/internal/names"
+)
+
+const (
+	// maxRequests and maxMachines keep a record within MaxRecordSize.
+	maxRequests = 10_000
+	maxMachines = 50_000
+	// Candidates are compared as if they had this name and request ID.
+	neutralName      = "claim"
+	neutralRequestID = "00000000-0000-4000-8000-000000000000"
+)
+
+// Args describes a claim.
+type Args struct {
+	// Store keeps the claim. Every process that drives it must use the same one.
+	Store Store
+	// Name is the claim's name in the store. See [CheckName].
+	Name string
+	// Candidates are the requests that would each do as one grant, in order of preference.
+	Candidates []capq.Candidate
+	// Count is how many grants are wanted, up to 1,000. Zero means 1. A lower
+	// Count than before gives back lost grants and then the newest, after GiveBack.
+	// Count times the candidates may be 10,000, and times their machines 50,000.
+	Count int
+	// GiveBack names the grants to give back first, by their Resource, if there are more than Count.
+	GiveBack []string
+	// Renew replaces a grant that loses a machine, and destroys the rest of that
+	// grant's machines. Without it the loss is reported, and they are left running.
+	Renew bool
+}
+
+// check returns a prepared Handle for each candidate.
+func (a Args) check() ([]*lifecycle.Handle, error) {
+	if a.Count < 0 || a.Count > engine.MaxCount {
+		return nil, names.Invalid("Count", fmt.Sprintf("%d is outside the range of 1 to %d", a.Count, engine.MaxCount))
+	}
+	given, err := lifecycle.Handles("Candidates", a.Candidates)
+	if err != nil {
+		return nil, err
+	}
+	var handles []*lifecycle.Handle
+	seen, machines := map[string]int{}, 0
+	for i, h := range given {
+		h = h.Named(neutralName)
+		if err := h.Prepare(neutralRequestID, lifecycle.Draft{Naming: lifecycle.AlwaysMadeUp}); err != nil {
+			return nil, fmt.Errorf("candidate %d: %w", i, err)
+		}
+		if twin, taken := seen[fingerprint("", h)]; taken {
+			return nil, names.Invalid("Candidates", fmt.Sprintf("numbers %d and %d ask for the same in the same place; set Count to get more than one", twin, i))
+		}
+		seen[fingerprint("", h)] = i
+		handles, machines = append(handles, h), machines+h.Order.Roster.Size
+	}
+	if a.count()*len(handles) > maxRequests || a.count()*machines > maxMachines {
+		return nil, names.Invalid("Count", fmt.Sprintf("it would queue up to %d requests for %d machines, and the limits are %d and %d",
+			a.count()*len(handles), a.count()*machines, maxRequests, maxMachines))
+	}
+	return handles, nil
+}
+
+func (a Args) count() int { return cmp.Or(a.Count, 1) }
+
+// fingerprint is salted with the claim's ID, so that records do not show which claims share a secret.
+func fingerprint(id string, h *lifecycle.Handle) string {
+	return lifecycle.Digest([]byte(strings.Join([]string{id, h.Package, h.Resource(), h.Order.Fingerprint}, " ")))
+}
+
+func offers(id string, handles []*lifecycle.Handle) (all []engine.Offer) {
+	for _, h := range handles {
+		all = append(all, engine.Offer{Fingerprint: fingerprint(id, h), Handle: h})
+	}
+	return all
+}
+
+// apply writes the arguments into a record.
+func (a Args) apply(r *engine.Record, handles []*lifecycle.Handle, now time.Time) error {
+	r.Count, r.Renew = a.count(), a.Renew
+	before := r.Options
+	r.Options = nil
+	for _, offer := range offers(r.ID, handles) {
+		h := offer.Handle
+		o := engine.Option{Fingerprint: offer.Fingerprint, Kind: h.Package, Place: h.Scheme.Path(h.Ref.Parent())}
+		if i := slices.IndexFunc(before, func(b engine.Option) bool { return b.Fingerprint == o.Fingerprint }); i >= 0 {
+			o = before[i]
+		}
+		// Whoever asks again may have mended the cause. The backoff keeps a controller from asking in a loop.
+		if o.Barred && (o.Failures == 1 || now.After(o.RetryAt)) {
+			o.Barred, o.RetryAt = false, o.FailedAt
+		}
+		r.Options = append(r.Options, o)
+	}
+	for _, text := range a.GiveBack {
+		resource, err := resourceOf("GiveBack", text)
+		if err != nil {
+			return err
+		}
+		if e := r.Entry(resource); e != nil && e.Stage.Held() && r.Tally(engine.Stage.Held) > r.Count {
+			e.Move(engine.Removing, now)
+		}
+	}
+	return nil
+}
+
+// resourceOf reads a request's relative name or link.
+func resourceOf(field, text string) (string, error) {
+	driver, ref, err := lifecycle.Find(text)
+	if err != nil {
+		return "", names.Invalid(field, fmt.Sprintf("%.300q is not the Resource of a grant", text))
+	}
+	return driver.Scheme.Path(ref), nil
+}

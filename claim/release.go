@@ -1,0 +1,129 @@
+package claim
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/capq-go/capq"
+	"github.com/capq-go/capq/internal/engine"
+)
+
+// Release gives back every grant, withdraws every request, and then deletes the
+// record. It returns nil only when nothing is left, and may be repeated. If ctx ends
+// first, anyone's next pass goes on with it. A ctx that has ended already still lets
+// it record the release. If Google refuses to remove something, the error names it.
+func (cl *Claim) Release(ctx context.Context) error {
+	return cl.do(ctx, "Release", func(ctx context.Context) error {
+		recording, cancel := cl.client.UntilClose(context.WithoutCancel(ctx))
+		err := cl.recordRelease(recording, retryRefused)
+		cancel()
+		for errors.Is(err, errStore) && ctx.Err() == nil {
+			err = cl.recordRelease(ctx, retryRefused)
+		}
+		if err != nil {
+			return fmt.Errorf("the release may not be recorded: %w", err)
+		}
+		var last engine.Snapshot
+		err = cl.passes(ctx, nil, func(s engine.Snapshot) bool {
+			last = s
+			return s.Record != nil && s.Record.Tally(func(stage engine.Stage) bool { return stage != engine.Left }) > 0
+		})
+		switch {
+		case err != nil && last.Record != nil:
+			return withLast(err, stateOf(last))
+		case err != nil || last.Record == nil:
+			return err
+		}
+		return leftBehind(last.Record)
+	})
+}
+
+// BeginRelease records the release, and leaves the work to later passes. A
+// controller calls it, and then Step until the phase is Released.
+func (cl *Claim) BeginRelease(ctx context.Context) error {
+	return cl.do(ctx, "BeginRelease", func(ctx context.Context) error { return cl.recordRelease(ctx, func(*engine.Entry) {}) })
+}
+
+func (cl *Claim) recordRelease(ctx context.Context, each func(*engine.Entry)) error {
+	_, err := cl.ledger.update(ctx, func(r *engine.Record) (*engine.Record, error) {
+		if r == nil {
+			return nil, nil
+		}
+		r.Intent = engine.Release
+		for i := range r.Entries {
+			e := &r.Entries[i]
+			if e.Stage != engine.Left {
+				e.Move(engine.Removing, engine.Now())
+			}
+			each(e)
+		}
+		return r, nil
+	})
+	return err
+}
+
+// retryRefused has a removal that Google refused tried again now.
+func retryRefused(e *engine.Entry) { e.Move(engine.Removing, engine.Now()) }
+
+// Drop gives back one grant, named by its Resource, and returns when its machines are
+// gone. If ctx ends first, anyone's next pass goes on with it. One that has been given
+// back already is a success.
+//
+// Count stays as it is, so a later pass replaces the grant. To shrink a pool, Ensure a
+// lower Count, with Args.GiveBack.
+func (cl *Claim) Drop(ctx context.Context, resource string) error {
+	return cl.do(ctx, "Drop", func(ctx context.Context) error {
+		resource, err := resourceOf("resource", resource)
+		if err != nil {
+			return err
+		}
+		_, err = cl.ledger.update(ctx, func(r *engine.Record) (*engine.Record, error) { return r, markDropped(r, resource) })
+		if err != nil {
+			return err
+		}
+		var left error
+		err = cl.passes(ctx, nil, func(s engine.Snapshot) bool {
+			if s.Record == nil || s.Record.Entry(resource) == nil {
+				return false
+			}
+			if e := s.Record.Entry(resource); e.Stage == engine.Left {
+				left = refusal(*e)
+			}
+			return left == nil
+		})
+		return errors.Join(err, left)
+	})
+}
+
+func markDropped(r *engine.Record, resource string) error {
+	if r == nil {
+		return nil
+	}
+	e := r.Entry(resource)
+	switch {
+	case e == nil && r.Owns(resource):
+	case e == nil:
+		return fmt.Errorf("%w: %s is not a grant of this claim", capq.ErrNotFound, resource)
+	case e.Stage.Open():
+		return fmt.Errorf("%w: %s has not been granted", capq.ErrWrongState, resource)
+	default:
+		e.Move(engine.Removing, engine.Now())
+	}
+	return nil
+}
+
+// leftBehind names the requests that Google refused to remove.
+func leftBehind(r *engine.Record) error {
+	var errs []error
+	for _, e := range r.Entries {
+		if e.Stage == engine.Left {
+			errs = append(errs, refusal(e))
+		}
+	}
+	return errors.Join(errs...)
+}
+
+func refusal(e engine.Entry) error {
+	return fmt.Errorf("%s may still bill: %w", e.Resource, e.Problem.Err())
+}

@@ -1,0 +1,184 @@
+package claim
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/capq-go/capq"
+	"github.com/capq-go/capq/internal/engine"
+)
+
+// Phase is where a claim stands.
+type Phase string
+
+// The phases.
+const (
+	Waiting   Phase = "Waiting"   // fewer than Count grants are up, and more may come
+	Ready     Phase = "Ready"     // Count grants are up
+	Lost      Phase = "Lost"      // a grant has lost a machine, and Renew is not set
+	Failed    Phase = "Failed"    // every candidate has failed for good
+	Releasing Phase = "Releasing" // some of it may still bill
+	Released  Phase = "Released"  // nothing is left, not even the record
+)
+
+// State is what a claim holds, what it still waits for, and why. It survives JSON,
+// so it fits a Kubernetes status.
+type State struct {
+	Phase Phase `json:"phase"`
+	// Count is how many grants are wanted.
+	Count int `json:"count,omitempty"`
+	// Grants are those that are up, oldest first.
+	Grants []Grant `json:"grants,omitempty"`
+	// Lost are grants that have lost a machine. The rest of their machines still bill.
+	Lost []Grant `json:"lost,omitempty"`
+	// Waiting are the requests that may yet be granted.
+	Waiting []Request `json:"waiting,omitempty"`
+	// Removing are the requests that are on their way out, and may bill until then.
+	Removing []Request `json:"removing,omitempty"`
+	// Failures are the candidates whose latest request failed.
+	Failures []Failure `json:"failures,omitempty"`
+	// RecheckAfter is when the next Step is due. It is zero once the claim is released.
+	RecheckAfter time.Duration `json:"recheckAfter,omitempty"`
+}
+
+// Grant is a request whose machines were all up.
+type Grant struct {
+	// Resource is the request's relative name, which its kind's ParseRef accepts.
+	Resource string `json:"resource"`
+	// Machines are its VMs or TPU workers, as they were last read.
+	Machines []capq.Machine `json:"machines"`
+	// Since is when it was granted or, if it is lost, when that was seen.
+	Since time.Time `json:"since"`
+	// Reason is why it is lost.
+	Reason string `json:"reason,omitempty"`
+}
+
+// Request is a request that is not a grant.
+type Request struct {
+	Resource string `json:"resource"`
+	// State is the service's own word. It is empty until the request has been seen.
+	State string `json:"state,omitempty"`
+	// Reason is why it waits, failed or cannot be read, where that is known.
+	Reason string `json:"reason,omitempty"`
+}
+
+// Failure is why a candidate's latest request failed.
+type Failure struct {
+	// Candidate is its kind and place.
+	Candidate string `json:"candidate"`
+	Reason    string `json:"reason"`
+	// RetryAt is when it may be asked again. It is zero if that cannot help.
+	RetryAt time.Time `json:"retryAt,omitzero"`
+}
+
+func stateOf(s engine.Snapshot) State {
+	r := s.Record
+	if r == nil {
+		return State{Phase: Released}
+	}
+	state := State{Phase: phaseOf(r), Count: r.Count, RecheckAfter: max(s.Recheck, minRecheck)}
+	for _, e := range r.Entries {
+		request := Request{e.Resource, e.State, e.Problem.Text}
+		if trouble := s.Trouble[e.Resource]; trouble != nil {
+			request.Reason = engine.NewProblem(trouble).Text
+		}
+		switch {
+		case e.Stage == engine.Granted:
+			state.Grants = append(state.Grants, Grant{e.Resource, e.PublicMachines(), e.Since, ""})
+		case e.Stage == engine.Lost:
+			state.Lost = append(state.Lost, Grant{e.Resource, e.PublicMachines(), e.Since, e.Problem.Text})
+		case e.Stage.Open():
+			state.Waiting = append(state.Waiting, request)
+		default:
+			state.Removing = append(state.Removing, request)
+		}
+	}
+	for _, o := range r.Options {
+		if o.Barred {
+			o.RetryAt = time.Time{}
+		}
+		if !o.Problem.IsZero() && (state.Phase == Waiting || state.Phase == Failed) {
+			state.Failures = append(state.Failures, Failure{candidateName(o), o.Problem.Text, o.RetryAt})
+		}
+	}
+	return state
+}
+
+func phaseOf(r *engine.Record) Phase {
+	switch {
+	case r.Intent == engine.Release:
+		return Releasing
+	case r.Has(engine.Lost):
+		return Lost
+	case r.Tally(engine.Stage.Held) >= r.Count:
+		return Ready
+	case r.Hopeless():
+		return Failed
+	}
+	return Waiting
+}
+
+func candidateName(o engine.Option) string { return o.Kind + " " + o.Place }
+
+// String returns the phase, the counts and the first reason, on one line.
+func (s State) String() string {
+	if s.Phase == Released {
+		return string(s.Phase)
+	}
+	text := fmt.Sprintf("%s: %d of %d granted", s.Phase, len(s.Grants), s.Count)
+	var reasons []string
+	for _, g := range s.Lost {
+		reasons = append(reasons, g.Resource+": "+g.Reason)
+	}
+	for _, f := range s.Failures {
+		reasons = append(reasons, f.Candidate+": "+f.Reason)
+	}
+	for _, r := range slices.Concat(s.Waiting, s.Removing) {
+		if r.Reason != "" {
+			reasons = append(reasons, r.Resource+": "+r.Reason)
+		}
+	}
+	if len(s.Waiting) > 0 {
+		text += fmt.Sprintf(", %d waiting", len(s.Waiting))
+	}
+	if len(s.Removing) > 0 {
+		text += fmt.Sprintf(", %d being removed", len(s.Removing))
+	}
+	if len(reasons) > 0 {
+		text += " (" + reasons[0] + ")"
+	}
+	return text
+}
+
+// Equal reports whether two states are the same, but for RecheckAfter.
+func (s State) Equal(other State) bool {
+	sameMachine := func(a, b capq.Machine) bool {
+		a.TerminationTime, b.TerminationTime = a.TerminationTime.UTC(), b.TerminationTime.UTC()
+		return a == b
+	}
+	sameGrant := func(a, b Grant) bool {
+		return a.Resource == b.Resource && a.Reason == b.Reason && a.Since.Equal(b.Since) && slices.EqualFunc(a.Machines, b.Machines, sameMachine)
+	}
+	sameFailure := func(a, b Failure) bool {
+		return a.Candidate == b.Candidate && a.Reason == b.Reason && a.RetryAt.Equal(b.RetryAt)
+	}
+	return s.Phase == other.Phase && s.Count == other.Count &&
+		slices.EqualFunc(s.Grants, other.Grants, sameGrant) && slices.EqualFunc(s.Lost, other.Lost, sameGrant) &&
+		slices.Equal(s.Waiting, other.Waiting) && slices.Equal(s.Removing, other.Removing) &&
+		slices.EqualFunc(s.Failures, other.Failures, sameFailure)
+}
+
+// Clone returns a copy that shares nothing with s.
+func (s State) Clone() State {
+	cloneGrants := func(grants []Grant) []Grant {
+		grants = slices.Clone(grants)
+		for i := range grants {
+			grants[i].Machines = slices.Clone(grants[i].Machines)
+		}
+		return grants
+	}
+	s.Grants, s.Lost = cloneGrants(s.Grants), cloneGrants(s.Lost)
+	s.Waiting, s.Removing, s.Failures = slices.Clone(s.Waiting), slices.Clone(s.Removing), slices.Clone(s.Failures)
+	return s
+}

@@ -1,0 +1,179 @@
+package claim
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+	"time"
+
+	"github.com/capq-go/capq"
+	"github.com/capq-go/capq/internal/engine"
+	"github.com/capq-go/capq/internal/lifecycle"
+	"github.com/capq-go/capq/internal/lro"
+)
+
+const (
+	// minRecheck keeps a claim within what Cloud Storage takes: about one write a second.
+	minRecheck = time.Second
+	// memoryLasts is how long a client remembers a claim that it has stopped driving.
+	memoryLasts = time.Hour
+	// surplusPatience is how long Wait holds back its grants to see the other requests withdrawn.
+	surplusPatience = 30 * time.Second
+)
+
+// Step makes one pass: it reads the claim's requests, writes the record at most once,
+// and sends what that decided. It waits for no operation and no capacity, so it takes
+// a few seconds at most, besides the store's time. Call it again after State.RecheckAfter.
+//
+// Trouble with a request is in the State. An error means that the store failed, or the record cannot be used.
+func (cl *Claim) Step(ctx context.Context) (state State, err error) {
+	err = cl.do(ctx, "Step", func(ctx context.Context) error {
+		snapshot, err := cl.engine(cl.offers).Pass(ctx, engine.Everything)
+		if err == nil {
+			state = stateOf(snapshot)
+		}
+		return err
+	})
+	return state, err
+}
+
+// passes makes passes until each returns false. It outlasts an outage of the store.
+func (cl *Claim) passes(ctx context.Context, offers []engine.Offer, each func(engine.Snapshot) bool) error {
+	diligence := engine.Everything
+	for failures := 0; ; diligence = engine.WhatIsDue {
+		snapshot, err := cl.engine(offers).Pass(ctx, diligence)
+		pause := max(snapshot.Recheck, minRecheck)
+		switch {
+		case errors.Is(err, errStore):
+			failures++
+			pause = lro.Pause(failures, nil)
+			cl.client.Log.WarnContext(ctx, "capq: retrying", "cause", "store", "claim", cl.Name())
+		case err != nil:
+			return err
+		case !each(snapshot):
+			return nil
+		default:
+			failures = 0
+		}
+		if err := lro.Sleep(ctx, pause, err); err != nil {
+			return err
+		}
+	}
+}
+
+// Wait makes passes until Count grants are up, and returns that State. Only ctx limits
+// it, and giving up changes nothing. It fails, with the last State too, if that cannot come:
+// with [capq.ErrUnfulfilled] if the phase is Lost or Failed, with [ErrReleased], or with
+// [capq.ErrWrongState] if nothing is queued and this Claim cannot queue.
+//
+// It gives the requests that are not needed 30 seconds to be withdrawn. Any that take longer
+// are in State.Removing, and are seen to for as long as the client is open, or by a later pass.
+func (cl *Claim) Wait(ctx context.Context) (State, error) {
+	return cl.until(ctx, "Wait", func(engine.Snapshot) bool { return false })
+}
+
+// Submit is Wait for a process that queues and then exits. It also returns once every
+// candidate that is worth asking has been asked, which takes up to two minutes for each.
+// Another process can then Open the claim and Wait.
+func (cl *Claim) Submit(ctx context.Context) (State, error) {
+	return cl.until(ctx, "Submit", func(s engine.Snapshot) bool { return s.Record.Submitted() })
+}
+
+func (cl *Claim) until(ctx context.Context, verb string, enough func(engine.Snapshot) bool) (state State, err error) {
+	err = cl.do(ctx, verb, func(ctx context.Context) error {
+		var failure error
+		var endedAt time.Time
+		err := cl.passes(ctx, cl.offers, func(s engine.Snapshot) bool {
+			state = stateOf(s)
+			failure = obstacle(s, state.Phase)
+			if failure == nil && state.Phase != Ready && (state.Phase != Waiting || !enough(s)) {
+				endedAt = time.Time{}
+				return true
+			}
+			endedAt = cmp.Or(endedAt, time.Now())
+			return state.Phase != Released && s.Record.Has(engine.Removing) && time.Since(endedAt) < surplusPatience
+		})
+		if len(state.Removing) > 0 && !endedAt.IsZero() {
+			go cl.finishRemovals(context.WithoutCancel(ctx))
+		}
+		if err != nil && endedAt.IsZero() {
+			return withLast(err, state)
+		}
+		return failure
+	})
+	return state, err
+}
+
+func withLast(err error, last State) error {
+	if last.Phase == "" {
+		return err
+	}
+	return fmt.Errorf("%w; the claim was last seen %v", err, last)
+}
+
+// finishRemovals makes passes until nothing is being removed. Close ends it, as any later pass does the same.
+func (cl *Claim) finishRemovals(ctx context.Context) {
+	ctx, cancel := cl.client.UntilClose(ctx)
+	defer cancel()
+	_ = cl.passes(ctx, nil, func(s engine.Snapshot) bool { return s.Record != nil && s.Record.Has(engine.Removing) })
+}
+
+// obstacle says why a claim cannot become Ready by waiting, if it cannot.
+func obstacle(s engine.Snapshot, phase Phase) error {
+	var causes []error
+	switch phase {
+	case Released:
+		return ErrReleased
+	case Releasing:
+		if left := leftBehind(s.Record); left != nil && !s.Record.Has(engine.Removing) {
+			return errors.Join(ErrReleased, left)
+		}
+	case Lost:
+		for _, e := range s.Record.Entries {
+			if e.Stage == engine.Lost {
+				causes = append(causes, fmt.Errorf("%s: %w", e.Resource, e.Problem.Err()))
+			}
+		}
+		return lifecycle.Unfulfilled("a grant was lost, and Renew is not set; Drop it or Release the claim", errors.Join(causes...))
+	case Failed:
+		return lifecycle.Unfulfilled("every candidate has failed in a way that trying again cannot help", errors.Join(failuresOf(s.Record)...))
+	case Waiting:
+		if !s.CanQueue && s.Record.Tally(engine.Stage.Open) == 0 {
+			return errors.Join(append([]error{errCannotQueue}, failuresOf(s.Record)...)...)
+		}
+	case Ready:
+	}
+	return nil
+}
+
+var errCannotQueue = fmt.Errorf("%w: nothing is queued, and this process lacks the claim's present candidates; call Ensure with them, and then Submit or Wait", capq.ErrWrongState)
+
+func failuresOf(r *engine.Record) (failures []error) {
+	for _, o := range r.Options {
+		if !o.Problem.IsZero() {
+			failures = append(failures, fmt.Errorf("%s: %w", candidateName(o), o.Problem.Err()))
+		}
+	}
+	return failures
+}
+
+// Watch makes passes for as long as the loop runs, which keeps the claim true. It
+// yields the State, and again each time that changes. It ends after Released, or with
+// an error if ctx ends or the record cannot be used. No pass is made while the loop's body runs.
+func (cl *Claim) Watch(ctx context.Context) iter.Seq2[State, error] {
+	return lifecycle.Stream(func(yield func(State) bool) error {
+		return cl.do(ctx, "Watch", func(ctx context.Context) error {
+			var last State
+			return cl.passes(ctx, cl.offers, func(s engine.Snapshot) bool {
+				state := stateOf(s)
+				if state.Equal(last) {
+					return true
+				}
+				last = state.Clone()
+				return yield(state) && last.Phase != Released
+			})
+		})
+	})
+}

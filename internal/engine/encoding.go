@@ -1,0 +1,92 @@
+package engine
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/capq-go/capq/internal/lifecycle"
+	"github.com/capq-go/capq/internal/names"
+)
+
+const (
+	// Version is that of the stored format. Any new field or stage needs a new one,
+	// so that an older release refuses the record and does not drop what it cannot read.
+	Version = 1
+	// MaxCount is the most grants that one record may want.
+	MaxCount = 1000
+	// maxStem leaves room in a request's name for the names of its machines.
+	maxStem = 30
+)
+
+// ErrUnreadable marks a record that this release cannot use. Trying again does not help.
+var ErrUnreadable = errors.New("the record cannot be read")
+
+var storedStages = []Stage{Planned, Queued, Stalled, Provisioning, Settling, Granted, Lost, Removing, Left}
+
+// Encode returns the stored form of a record, which is nil for none.
+func Encode(r *Record) []byte {
+	if r == nil {
+		return nil
+	}
+	data, _ := json.Marshal(r) // plain data always marshals
+	return data
+}
+
+// Decode reads the record of the named claim. What is damaged or too new is an error, never an empty claim.
+func Decode(name string, data []byte) (*Record, error) {
+	r := &Record{}
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	decoder.DisallowUnknownFields()
+	err := decoder.Decode(r)
+	if r.Version > Version {
+		return nil, fmt.Errorf("%w: it has version %d, and this release of capq reads up to %d; upgrade capq", ErrUnreadable, r.Version, Version)
+	}
+	if err == nil && len(bytes.TrimSpace(data[decoder.InputOffset():])) > 0 {
+		err = errors.New("text follows its end")
+	}
+	if err == nil {
+		err = r.check(name)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%w, as it is damaged: %s; nothing was changed", ErrUnreadable, err.Error())
+	}
+	return r, nil
+}
+
+func (r *Record) check(name string) error {
+	switch {
+	case r.Version != Version || r.ID == "" || len(r.Options) == 0:
+		return errors.New("it lacks a version, an ID or candidates")
+	case r.Name != name:
+		return fmt.Errorf("it is that of the claim %.70q", r.Name)
+	case r.Intent != Hold && r.Intent != Release, r.Count < 1, r.Count > MaxCount:
+		return errors.New("its intent or its count is out of range")
+	}
+	seen := map[string]bool{}
+	for _, e := range r.Entries {
+		// A request that the claim cannot have made must not be destroyed in its name.
+		if !r.Owns(e.Resource) || seen[e.Resource] || !slices.Contains(storedStages, e.Stage) || e.Kind == "" {
+			return fmt.Errorf("its entry for %.200q is not one that a claim writes", e.Resource)
+		}
+		seen[e.Resource] = true
+	}
+	return nil
+}
+
+// Owns reports whether a resource has the form of name that the claim gives its requests.
+func (r *Record) Owns(resource string) bool {
+	return strings.HasPrefix(names.Last(resource), r.stem())
+}
+
+func (r *Record) stem() string {
+	return strings.TrimRight(r.Name[:min(len(r.Name), maxStem)], "-") + "-"
+}
+
+// requestName makes up the name of a request. It follows from a random request ID, so none is used twice.
+func (r *Record) requestName(requestID string) string {
+	return r.stem() + lifecycle.Digest([]byte(r.ID + requestID))[:12]
+}

@@ -1,0 +1,53 @@
+package engine
+
+import (
+	"context"
+	"time"
+
+	"github.com/capq-go/capq/internal/lifecycle"
+)
+
+// remove takes the removal of an entry's request as far as it goes without waiting.
+func (w *work) remove(ctx context.Context, e Entry) {
+	if w.op != nil {
+		w.checkInsert(ctx)
+	}
+	if w.remover == nil {
+		w.remover = w.h.Remover(w.goal(e))
+		w.removal = Removal{Final: len(e.Unanswered) == 0}
+	}
+	progress := w.remover.Advance(ctx)
+	w.due, w.trouble = progress.Due, progress.Err
+	if !progress.Finished {
+		return
+	}
+	w.remover = nil
+	w.removal.Ended, w.removal.Err, w.removal.Found = true, progress.Err, progress.First
+	if progress.First.Name == "" {
+		w.due = time.Now().Add(lonePace) // an insert may yet land
+	} else {
+		w.op = nil
+	}
+}
+
+func (w *work) goal(e Entry) lifecycle.Goal {
+	goal := lifecycle.Goal{Target: lifecycle.AnyOfName, Disposal: lifecycle.DestroyMachines}
+	if e.Roster.live().Certain() {
+		goal.Roster = e.Roster.live()
+	}
+	if w.policy.Mode == Claim {
+		return goal
+	}
+	// A race's names may be others' too, and a person may mean to keep its machines.
+	goal.Target, goal.ID = lifecycle.WithID, e.ID
+	if e.ID == "" || (e.Tries > 1 && len(e.Machines) == 0) { // each try may have made a request
+		goal.Target = lifecycle.AsOrdered
+	}
+	switch {
+	case e.Spare:
+		goal.Disposal = lifecycle.RefuseIfFulfilled
+	case !e.Expired(w.h.Traits, time.Now()):
+		goal.Disposal = lifecycle.DestroyUnlessKept
+	}
+	return goal
+}

@@ -1,0 +1,103 @@
+package gcev1
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"path"
+	"time"
+
+	compute "cloud.google.com/go/compute/apiv1"
+	"cloud.google.com/go/compute/apiv1/computepb"
+
+	"github.com/capq-go/capq/internal/core"
+	"github.com/capq-go/capq/internal/gce"
+	"github.com/capq-go/capq/internal/lifecycle"
+	"github.com/capq-go/capq/internal/lro"
+	"github.com/capq-go/capq/internal/names"
+	"github.com/capq-go/capq/internal/watch"
+)
+
+const (
+	// groupLead is how long a group's counts may show a grant before its resize request does.
+	groupLead = time.Minute
+	// entriesLast is how long one listing of a group serves the requests that share it.
+	entriesLast = time.Second
+)
+
+// GetGroup reads the group at.Group.
+func GetGroup(ctx context.Context, c *core.Client, at names.Ref) (*computepb.InstanceGroupManager, error) {
+	if at.Region != "" {
+		return Get(ctx, c, RegionGroups, at, func(ctx context.Context, g *compute.RegionInstanceGroupManagersClient) (*computepb.InstanceGroupManager, error) {
+			return g.Get(ctx, &computepb.GetRegionInstanceGroupManagerRequest{Project: at.Project, Region: at.Region, InstanceGroupManager: at.Group}, NoRetry)
+		})
+	}
+	return Get(ctx, c, Groups, at, func(ctx context.Context, g *compute.InstanceGroupManagersClient) (*computepb.InstanceGroupManager, error) {
+		return g.Get(ctx, &computepb.GetInstanceGroupManagerRequest{Project: at.Project, Zone: at.Zone, InstanceGroupManager: at.Group}, NoRetry)
+	})
+}
+
+// GroupHint is the list of the groups around at.Group, whose counts of VMs change
+// when a request in it is granted or ends. Cost is that of reading the request.
+func GroupHint(c *core.Client, at names.Ref, cost int) watch.Hint {
+	return watch.Hint{
+		List: "projects/" + at.Project + "/" + at.Zone + at.Region + "/instanceGroupManagers", Names: []string{at.Group}, Cost: cost, Lead: groupLead,
+		Page: func(ctx context.Context, token string) (lro.Page[watch.Entry], error) {
+			page, err := GroupPage(ctx, c, at, token, gce.ListOf("name,id,targetSize,currentActions(none,creating,deleting),status/isStable"))
+			return lro.Convert(page, err, func(g *computepb.InstanceGroupManager) watch.Entry {
+				actions, stable := g.GetCurrentActions(), g.GetStatus().GetIsStable()
+				return watch.Entry{
+					Name:    g.GetName(),
+					Summary: fmt.Sprint(g.GetId(), g.GetTargetSize(), actions.GetNone(), actions.GetCreating(), actions.GetDeleting(), stable),
+					Settled: stable && g.GetTargetSize() > 0,
+				}
+			})
+		},
+	}
+}
+
+// Entries is what a group lists for its VMs, by name. It is shared, so it must not be changed.
+type Entries map[string]*computepb.ManagedInstance
+
+var listings core.Slot[*watch.Shared[Entries]]
+
+// ListEntries lists the group at.Group. The list may lag, so what it lacks is not known to be gone.
+func ListEntries(ctx context.Context, c *core.Client, at names.Ref) (Entries, error) {
+	shared, _ := listings.Get(c, func(*core.Client) (*watch.Shared[Entries], error) { return new(watch.Shared[Entries]), nil })
+	return shared.Get(ctx, fmt.Sprint(at.Parent()), entriesLast, func(ctx context.Context) (Entries, error) {
+		entries := Entries{}
+		return entries, lro.Pages(ctx, func(ctx context.Context, token string) (lro.Page[*computepb.ManagedInstance], error) {
+			return EntryPage(ctx, c, at, token)
+		}, func(entry *computepb.ManagedInstance) bool {
+			entries[cmp.Or(entry.GetName(), names.Last(entry.GetInstance()))] = entry
+			return true
+		})
+	})
+}
+
+// ZoneOf returns the zone of an entry's VM, or "" if it has none yet.
+func ZoneOf(entry *computepb.ManagedInstance) string {
+	if entry.GetInstance() == "" {
+		return ""
+	}
+	return names.Last(path.Dir(path.Dir(entry.GetInstance())))
+}
+
+// Member joins a group's entry and its VM, either of which may be nil. It reports
+// false if there is no machine: nothing at all, a place kept for a VM that is yet
+// to come, or one that the group is already clearing away.
+func Member(name, zone string, worker int, entry *computepb.ManagedInstance, vm *computepb.Instance) (lifecycle.Machine, bool) {
+	action := entry.GetCurrentAction()
+	going := action == "DELETING" || action == "ABANDONING"
+	if vm == nil {
+		m := gce.VM{Name: name}.Machine(zone, worker, "")
+		m.Condition = lifecycle.Vacant
+		return m, entry != nil && !going && action != "CREATING" && action != "CREATING_WITHOUT_RETRIES"
+	}
+	m := VM(vm).Machine(zone, worker, "")
+	// A list that lags may be speaking of an earlier VM of this name.
+	if going && (entry.GetId() == 0 || entry.GetId() == vm.GetId()) {
+		m.State, m.Condition = action, lifecycle.Deleting
+	}
+	return m, true
+}

@@ -1,0 +1,81 @@
+package lifecycle
+
+import (
+	"time"
+
+	"github.com/capq-go/capq/internal/lro"
+)
+
+// Step is a thing that a decision can ask for.
+type Step string
+
+// The steps.
+const (
+	Start     Step = ""          // only as a Result: nothing has been done yet
+	Interrupt Step = "interrupt" // only as a Result: the context has ended
+	Finish    Step = "finish"    // only as an Action: there is nothing more to do
+
+	Read    Step = "read"
+	Inspect Step = "inspect" // find the machines of Action.Roster, and whose they are
+	Await   Step = "await"   // until the request is no longer as Action.View has it
+	Insert  Step = "insert"
+	Follow  Step = "follow" // the operation of the insert, for a while
+
+	// These send one change, and give its operation time to finish.
+	Cancel  Step = "cancel"
+	Remove  Step = "remove"
+	Destroy Step = "destroy"
+
+	// These run another decision to its end.
+	Replace Step = "replace" // remove the dead request Action.View
+	Create  Step = "create"  // make the request, or the rest of Action.View
+)
+
+// Action is what to do next.
+type Action struct {
+	Do Step
+	// Tries is how often in a row there has been no progress. The pause before the action grows with it.
+	Tries int
+	// Delay is added to that pause.
+	Delay time.Duration
+	// Limit, if set, bounds the action.
+	Limit time.Duration
+	// Err is the outcome for Finish. Otherwise it is the latest trouble, to be quoted if the context ends.
+	Err error
+
+	View     View
+	Roster   Roster
+	Care     Care
+	Machines []Machine
+	Part     string
+	// Address is the ID to send a change to. If it is empty, the change goes to the name.
+	Address   string
+	RequestID string
+}
+
+// Pause returns how long to wait before the action.
+func (a Action) Pause() time.Duration { return a.Delay + lro.Pause(a.Tries, a.Err) }
+
+// Result is what came of an action.
+type Result struct {
+	Of  Step
+	Now time.Time
+	// Err is why the call failed.
+	Err error
+
+	View     View
+	Machines []Machine
+
+	// These are about an operation.
+	Done    bool
+	Failure error
+	Doubt   lro.Doubt
+	Deleted []string
+}
+
+// Decision is a pure "what next" function, together with all that it remembers.
+type Decision[Self any] interface {
+	Next(Result) (Self, Action)
+}
+
+func finish(err error) Action { return Action{Do: Finish, Err: err} }

@@ -1,0 +1,245 @@
+package lifecycle
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/capq-go/capq"
+	"github.com/capq-go/capq/internal/fault"
+	"github.com/capq-go/capq/internal/lro"
+)
+
+const (
+	// VisibleWithin is how long a get may say 404 after the service has accepted a request.
+	VisibleWithin = time.Minute
+	// doubtLasts is how long to look for a doubtful insert once a later one was refused.
+	doubtLasts = 15 * time.Second
+	// lastLook is the time for one more read, once a call has used up its own.
+	lastLook = 30 * time.Second
+	// Our clock is taken to be within usualSkew of Google's, and is surely within WorstSkew.
+	usualSkew = 5 * time.Minute
+	WorstSkew = time.Hour
+)
+
+var errVanished = fmt.Errorf("%w: the service accepted the request but does not have it; "+
+	"it was deleted at once, or the request ID had been used before", capq.ErrNotFound)
+
+// A creation decides how one insert goes, from before its first attempt until its outcome is known.
+type creation struct {
+	part string
+	// partsBefore and partsAfter count the other resources of the request.
+	partsBefore, partsAfter int
+	retryFor                time.Duration
+
+	stage creationStage
+	began time.Time
+	doubt lro.Doubt
+	heard time.Time // when the operation or the request last showed that it is under way
+	until time.Time // when to believe a 404
+	tries int
+	cause error // of the stage: why the operation is unread, or why the insert failed
+}
+
+type creationStage int
+
+const (
+	inserting   creationStage = iota
+	following                 // the operation, and reading the request while that is slow
+	readingBack               // after the operation has succeeded
+	accounting                // for what a failed operation left
+	adopting                  // an earlier attempt, which may have taken effect
+	unread                    // the request exists, but could not be read
+)
+
+// Next implements Decision.
+func (c creation) Next(r Result) (creation, Action) {
+	switch {
+	case r.Of == Start:
+		c.began = r.Now
+		return c, Action{Do: Insert, Part: c.part}
+	case c.stage == inserting:
+		return c.afterInsert(r)
+	case c.stage == readingBack:
+		return c.afterReadBack(r)
+	case c.stage == accounting:
+		return c.afterAccount(r)
+	case r.Of == Interrupt:
+		return c, finish(unknown(r.Err))
+	case c.stage == adopting:
+		return c.afterLook(r)
+	case r.Of == Follow:
+		return c.afterFollow(r)
+	}
+	return c.afterCheck(r)
+}
+
+func (c creation) afterInsert(r Result) (creation, Action) {
+	c.doubt = r.Doubt
+	switch {
+	case r.Err == nil && r.Done:
+		return c.afterFollow(r)
+	case r.Err == nil:
+		c.stage, c.heard = following, r.Now
+		return c, Action{Do: Follow}
+	case r.Of == Interrupt && c.doubt.Any():
+		return c, finish(unknown(r.Err))
+	case c.doubt.Any() || c.metReplica(r.Err):
+		return c.adopt(r.Err, r.Now)
+	}
+	return c, finish(r.Err)
+}
+
+// metReplica reports whether err may mean that a replica, resuming the same request, made this part first.
+func (c creation) metReplica(err error) bool {
+	return c.partsBefore > 0 && errors.Is(err, capq.ErrAlreadyExists)
+}
+
+func (c creation) afterFollow(r Result) (creation, Action) {
+	switch {
+	case r.Done && r.Failure != nil:
+		return c.failed(r.Failure, r.Now)
+	case r.Done && c.partsAfter > 0:
+		return c, finish(nil)
+	case r.Done:
+		c.stage, c.until, c.tries = readingBack, r.Now.Add(VisibleWithin), 0
+	case r.Err == nil:
+		c.heard, c.cause, c.tries = r.Now, nil, 0
+	case fault.Transient(r.Err):
+		c.cause = r.Err
+	default:
+		// Quoted, so that the operation's 404 does not pass for the request's.
+		c.cause = errors.New("its operation cannot be read: " + r.Err.Error())
+	}
+	return c, Action{Do: Read}
+}
+
+// afterCheck lets the request answer in place of an operation that is slow or out of reach.
+func (c creation) afterCheck(r Result) (creation, Action) {
+	if r.Err == nil && c.made(r.View) {
+		operationSilent := c.cause != nil
+		// Creation can still fail, and a dead request's operation may say why.
+		settled := r.View.Status.Phase != capq.PhaseCreating && !r.View.Over()
+		if settled || (operationSilent && (r.View.Over() || c.partsAfter > 0)) {
+			return c, finish(nil)
+		}
+		c.heard = r.Now
+	}
+	if c.cause == nil {
+		return c, Action{Do: Follow}
+	}
+	if r.Now.Sub(c.heard) > c.retryFor {
+		return c, finish(unknown(c.cause))
+	}
+	c.tries++
+	return c, Action{Do: Follow, Tries: c.tries, Err: c.cause}
+}
+
+func (c creation) afterReadBack(r Result) (creation, Action) {
+	absent := fault.Gone(r.Err) && r.Of != Interrupt || (r.Err == nil && r.View.HalfMade())
+	switch {
+	case absent && r.Now.After(c.until):
+		return c, finish(errVanished)
+	case absent:
+		c.tries++
+		return c, Action{Do: Read, Tries: c.tries}
+	case r.Err != nil:
+		// An error here would make the caller lose a request that exists.
+		c.stage, c.cause = unread, r.Err
+	case r.View.Differs != "" && c.predates(r.View, usualSkew):
+		// A service that remembers a request ID may ignore a new body sent with it.
+		return c, finish(Differs(r.View.Differs))
+	}
+	return c, finish(nil)
+}
+
+func (c creation) failed(failure error, now time.Time) (creation, Action) {
+	taken := errors.Is(failure, capq.ErrAlreadyExists)
+	collided := c.doubt.Any() && (taken || errors.Is(failure, capq.ErrQuota))
+	switch {
+	case collided || c.metReplica(failure):
+		return c.adopt(failure, now)
+	case taken || c.partsBefore > 0: // what was made in parts is taken back
+		return c, finish(failure)
+	}
+	c.stage, c.cause = accounting, failure
+	return c, Action{Do: Read}
+}
+
+func (c creation) afterAccount(r Result) (creation, Action) {
+	if r.Err == nil && c.made(r.View) {
+		return c, finish(fmt.Errorf("%w; it left the request %s, to be deleted", c.cause, r.View.Status.State))
+	}
+	return c, finish(c.cause)
+}
+
+// adopt learns by reading whether a doubtful attempt took effect, after the last ended in cause.
+func (c creation) adopt(cause error, now time.Time) (creation, Action) {
+	c.stage, c.cause, c.tries, c.until = adopting, cause, 0, c.doubt.Last.Add(doubtLasts)
+	if errors.Is(cause, capq.ErrAlreadyExists) {
+		c.until = now.Add(VisibleWithin)
+	}
+	return c, c.look()
+}
+
+func (c creation) look() Action {
+	a := Action{Do: Read, Tries: c.tries, Err: c.cause}
+	if fault.Transient(c.cause) {
+		a.Limit = min(lastLook, c.retryFor)
+	}
+	return a
+}
+
+func (c creation) afterLook(r Result) (creation, Action) {
+	absent := fault.Gone(r.Err) || (r.Err == nil && r.View.HalfMade() && r.View.NextPart == c.part)
+	// An attempt that is still on its way may be allowed where its twin was not.
+	mayYetLand := c.doubt.Effect == fault.MayYetLand && !errors.Is(c.cause, capq.ErrInvalid)
+	switch {
+	case absent && !r.Now.After(c.until) && (r.Err != nil || c.doubt.Any()):
+		c.tries++
+		return c, c.look()
+	case absent && (mayYetLand || fault.Transient(c.cause)):
+		return c, finish(unknown(c.cause))
+	case absent:
+		return c, finish(c.cause)
+	case r.Err == nil:
+		return c, finish(c.judge(r.View))
+	case fault.Transient(c.cause):
+		return c, finish(unknown(c.cause))
+	}
+	return c, finish(unknown(fmt.Errorf("an attempt may have taken effect before one was refused (%s), and reading failed: %w", c.cause.Error(), r.Err)))
+}
+
+// judge says whether the request that has the name is the result of a doubtful attempt.
+func (c creation) judge(v View) error {
+	taken := c.cause
+	if !errors.Is(taken, capq.ErrAlreadyExists) {
+		taken = fmt.Errorf("%w by another request", capq.ErrAlreadyExists)
+	}
+	switch {
+	case c.made(v):
+		return nil
+	case v.Match == Alike && !c.predates(v, WorstSkew):
+		return unknown(fmt.Errorf("%w; it has the same spec, and is this call's own if our clock is ahead of Google's", taken))
+	}
+	return taken
+}
+
+// made reports whether v can be the result of this insert.
+func (c creation) made(v View) bool {
+	if v.HalfMade() && v.NextPart == c.part {
+		return false
+	}
+	return v.Match == Proved || (v.Match == Alike && !c.predates(v, usualSkew))
+}
+
+func (c creation) predates(v View, skew time.Duration) bool {
+	return !v.Created.IsZero() && !v.Created.After(c.began.Add(-skew))
+}
+
+func unknown(cause error) error { return fmt.Errorf("%w: %w", capq.ErrOutcomeUnknown, cause) }
+
+// Differs is the error for a name that is taken by a request with another spec.
+func Differs(field string) error {
+	return fmt.Errorf("%w by a request whose %s differs", capq.ErrAlreadyExists, field)
+}

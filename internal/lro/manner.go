@@ -1,0 +1,67 @@
+package lro
+
+import (
+	"context"
+	"time"
+
+	"github.com/capq-go/capq/internal/fault"
+)
+
+// A manner is how requests are to be sent. It travels in the context, because
+// the verb chooses it and a kind's driver only passes it on.
+type manner struct {
+	rank    rank
+	once    bool
+	timeout time.Duration // of one attempt; zero is attemptTimeout
+	input   fault.Input
+	turn    func(context.Context) error // returns when a request may be sent; nil is at once
+}
+
+// A rank orders the requests that wait at a gate.
+type rank int
+
+const (
+	pollRank rank = iota - 1
+	callRank
+	cleanupRank
+)
+
+type mannerKey struct{}
+
+func mannerOf(ctx context.Context) manner {
+	m, _ := ctx.Value(mannerKey{}).(manner)
+	return m
+}
+
+func with(ctx context.Context, change func(*manner)) context.Context {
+	m := mannerOf(ctx)
+	change(&m)
+	return context.WithValue(ctx, mannerKey{}, m)
+}
+
+// Once has each request sent one time, for callers that look again before they retry.
+func Once(ctx context.Context) context.Context {
+	return with(ctx, func(m *manner) { m.once = true })
+}
+
+// ForCleanup puts requests ahead of all others in a bucket that is throttled.
+func ForCleanup(ctx context.Context) context.Context {
+	return with(ctx, func(m *manner) { m.rank = cleanupRank })
+}
+
+// ForPolling puts requests behind all others in a bucket that is throttled, and
+// has each wait for its turn first.
+func ForPolling(ctx context.Context, turn func(context.Context) error) context.Context {
+	return with(ctx, func(m *manner) { m.rank, m.turn = pollRank, turn })
+}
+
+// About says what the caller typed, so that errors are judged and redacted with that in mind.
+func About(ctx context.Context, input fault.Input) context.Context {
+	return with(ctx, func(m *manner) { m.input = input })
+}
+
+// LongPoll allows for a request that the service holds open.
+func LongPoll(ctx context.Context) context.Context {
+	// Compute holds operations.wait for up to two minutes.
+	return with(ctx, func(m *manner) { m.timeout = 2*time.Minute + attemptTimeout })
+}

@@ -1,0 +1,59 @@
+package resizerequest
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"cloud.google.com/go/compute/apiv1/computepb"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/capq-go/capq/internal/core"
+	"github.com/capq-go/capq/internal/gce"
+	"github.com/capq-go/capq/internal/gcev1"
+	"github.com/capq-go/capq/internal/lifecycle"
+	"github.com/capq-go/capq/internal/lro"
+	"github.com/capq-go/capq/internal/names"
+	"github.com/capq-go/capq/internal/watch"
+)
+
+var scheme = gce.ResizeScheme
+
+var kind = lifecycle.Register(&lifecycle.Kind[ResizeRequest]{
+	Driver: lifecycle.Driver{
+		Traits: lifecycle.Traits{
+			Package: "resizerequest", Scheme: scheme,
+			Machines: lifecycle.OutliveRequest, Withdrawal: lifecycle.ByCancel, Addressing: lifecycle.ByNameOrID,
+			Insertion: lifecycle.EndsWhenQueued, Provisioning: lifecycle.Hidden, Listing: lifecycle.OneRead,
+			Retention: 14 * 24 * time.Hour, QueuedPace: gce.QueuedPace,
+		},
+		Revoke: gcev1.CancelResize, Remove: gcev1.DeleteResize, Destroy: destroy,
+		Inspect: inspect, Neighbours: neighbours, MachineHint: gcev1.MachineHint,
+		RequestHints: func(c *core.Client, r names.Ref) []watch.Hint { return []watch.Hint{gcev1.GroupHint(c, r, 1)} },
+	},
+	Read: read, Page: page, Describe: describe,
+	Roster: func(v *ResizeRequest) lifecycle.Roster {
+		return lifecycle.Roster{Names: slices.Sorted(slices.Values(v.Instances)), Size: v.ResizeBy, RunFor: v.RequestedRunDuration}
+	},
+	Clone: func(v *ResizeRequest) *ResizeRequest { return convert(v.Ref.internal(), proto.CloneOf(v.Raw)) },
+	Stamp: func(v *ResizeRequest, id string) { v.RequestID = id },
+})
+
+func describe(v *ResizeRequest) lifecycle.Info {
+	info := gce.Info(v.Name, v.ID, v.CreateTime, v.Status)
+	_, info.Holder = lifecycle.CutNote(v.Raw.GetDescription())
+	return info
+}
+
+func read(ctx context.Context, c *core.Client, r names.Ref) (*ResizeRequest, error) {
+	raw, err := gcev1.GetResize(ctx, c, r)
+	if err != nil {
+		return nil, err
+	}
+	return convert(r, raw), nil
+}
+
+func page(ctx context.Context, c *core.Client, r names.Ref, token string, depth watch.Depth) (lro.Page[*ResizeRequest], error) {
+	p, err := gcev1.ResizeRequestPage(ctx, c, r, token, gce.Mask(depth))
+	return lro.Convert(p, err, func(raw *computepb.InstanceGroupManagerResizeRequest) *ResizeRequest { return convert(r, raw) })
+}

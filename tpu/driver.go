@@ -1,0 +1,161 @@
+package tpu
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	"google.golang.org/api/googleapi"
+	api "google.golang.org/api/tpu/v2alpha1"
+
+	"github.com/capq-go/capq"
+	"github.com/capq-go/capq/internal/core"
+	"github.com/capq-go/capq/internal/fault"
+	"github.com/capq-go/capq/internal/lifecycle"
+	"github.com/capq-go/capq/internal/lro"
+	"github.com/capq-go/capq/internal/names"
+	"github.com/capq-go/capq/internal/watch"
+)
+
+// Google states no default or maximum page size, and lowers one that is too large.
+const pageSize = 1000
+
+var masks = map[watch.Depth]googleapi.Field{
+	watch.Bare:  "queuedResources(name,state/state),nextPageToken",
+	watch.Brief: "queuedResources(name,createTime,state/state),nextPageToken",
+	watch.Noted: "queuedResources(name,createTime,state,queueingPolicy),nextPageToken",
+}
+
+var scheme = names.Scheme{Collection: "queuedResources", Home: names.InLocation, Rule: names.TPURule}
+
+var kind = lifecycle.Register(&lifecycle.Kind[QueuedResource]{
+	Driver: lifecycle.Driver{
+		Traits: lifecycle.Traits{
+			Package: "tpu", Scheme: scheme,
+			Machines: lifecycle.EndWithRequest, Withdrawal: lifecycle.ByGuardedDelete, Addressing: lifecycle.ByNameOnly,
+			Insertion: lifecycle.EndsWhenQueued, Provisioning: lifecycle.Shown, Listing: lifecycle.OneRead,
+			// Provisioning takes minutes, so little is lost by seeing it start late.
+			QueuedPace: 30 * time.Second,
+		},
+		Remove: remove, Destroy: force,
+		Inspect: inspect, MachineHint: machineHint, RequestHints: lifecycle.NoHints,
+	},
+	Read: read, Page: page, Describe: describe,
+	Roster: func(v *QueuedResource) lifecycle.Roster {
+		ids := v.NodeIDs()
+		return lifecycle.Roster{Names: ids, Size: len(ids)}
+	},
+	Clone: func(v *QueuedResource) *QueuedResource {
+		return convert(v.Ref.internal(), lifecycle.Recast[api.QueuedResource](v.Raw))
+	},
+	Stamp: func(v *QueuedResource, id string) { v.RequestID = id },
+})
+
+func describe(v *QueuedResource) lifecycle.Info {
+	return lifecycle.Info{
+		Name: v.Name, ID: v.Raw.CreateTime, Created: v.CreateTime, Status: v.Status,
+		Holder: lifecycle.Holder(v.firstNode().Labels[lifecycle.HolderLabel]),
+		ByUser: v.StateInitiator == "USER" || v.Status.Phase == capq.PhaseDeleting,
+	}
+}
+
+type service = *api.ProjectsLocationsService
+
+var services core.Slot[service]
+
+func connect(c *core.Client) (service, error) {
+	return services.Get(c, func(c *core.Client) (service, error) {
+		s, err := api.NewService(context.Background(), c.Options(c.TPURoot+"/")...)
+		if err != nil {
+			return nil, err
+		}
+		return s.Projects.Locations, nil
+	})
+}
+
+// call sends a read to the zone of r, with retries.
+func call[T any](ctx context.Context, c *core.Client, r names.Ref, send func(context.Context, service) (T, error)) (T, error) {
+	s, err := connect(c)
+	if err != nil {
+		var none T
+		return none, err
+	}
+	return lro.Call(ctx, c.Poller, lro.TPU.Reads(r), func(ctx context.Context) (T, error) { return send(ctx, s) })
+}
+
+func read(ctx context.Context, c *core.Client, r names.Ref) (*QueuedResource, error) {
+	raw, err := call(ctx, c, r, func(ctx context.Context, s service) (*api.QueuedResource, error) {
+		raw, err := s.QueuedResources.Get(scheme.Path(r)).Context(ctx).Do()
+		return lro.Named(raw, err, func(raw *api.QueuedResource) string { return names.Last(raw.Name) })
+	})
+	if err != nil {
+		return nil, err
+	}
+	return convert(r, raw), nil
+}
+
+func page(ctx context.Context, c *core.Client, r names.Ref, token string, depth watch.Depth) (lro.Page[*QueuedResource], error) {
+	p, err := call(ctx, c, r, func(ctx context.Context, s service) (lro.Page[*api.QueuedResource], error) {
+		request := s.QueuedResources.List(scheme.Path(r)).PageSize(pageSize).Context(ctx)
+		if token != "" {
+			request.PageToken(token)
+		}
+		if mask, ok := masks[depth]; ok {
+			request.Fields(mask)
+		}
+		list, err := request.Do()
+		if list == nil {
+			return lro.Page[*api.QueuedResource]{}, cmp.Or(err, fault.ErrGarbled)
+		}
+		return lro.Page[*api.QueuedResource]{Items: list.QueuedResources, Next: list.NextPageToken, Unreachable: list.Unreachable}, lro.Whole(list.QueuedResources)
+	})
+	return lro.Convert(p, err, func(raw *api.QueuedResource) *QueuedResource { return convert(r, raw) })
+}
+
+func insert(body *api.QueuedResource) lifecycle.Change {
+	return change(func(ctx context.Context, s service, r names.Ref, id string) (*api.Operation, error) {
+		return s.QueuedResources.Create(scheme.Path(r.Parent()), body).QueuedResourceId(r.Name).RequestId(id).Context(ctx).Do()
+	})
+}
+
+var remove = change(func(ctx context.Context, s service, r names.Ref, id string) (*api.Operation, error) {
+	return s.QueuedResources.Delete(scheme.Path(r)).RequestId(id).Context(ctx).Do()
+})
+
+var force = change(func(ctx context.Context, s service, r names.Ref, id string) (*api.Operation, error) {
+	return s.QueuedResources.Delete(scheme.Path(r)).RequestId(id).Force(true).Context(ctx).Do()
+})
+
+var reset = change(func(ctx context.Context, s service, r names.Ref, _ string) (*api.Operation, error) {
+	return s.QueuedResources.Reset(scheme.Path(r), &api.ResetQueuedResourceRequest{}).Context(ctx).Do()
+})
+
+// change adapts a call that returns an operation.
+func change(send func(ctx context.Context, s service, r names.Ref, requestID string) (*api.Operation, error)) lifecycle.Change {
+	return func(ctx context.Context, with lifecycle.Call) (*lro.Operation, error) {
+		c, r := with.Client, with.Ref
+		s, err := connect(c)
+		if err != nil {
+			return &lro.Operation{}, err
+		}
+		return lro.Change(ctx, c.Poller, lro.TPU.Writes(r), func(ctx context.Context) (*lro.Operation, error) {
+			op, err := send(ctx, s, r, with.RequestID)
+			first, err := progress(op, err)
+			return &lro.Operation{Progress: first, Style: lro.Polled, Read: func(ctx context.Context, _ lro.Style) (lro.Progress, error) {
+				return call(ctx, c, r, func(ctx context.Context, s service) (lro.Progress, error) {
+					return progress(s.Operations.Get(op.Name).Context(ctx).Do())
+				})
+			}}, err
+		})
+	}
+}
+
+func progress(op *api.Operation, err error) (lro.Progress, error) {
+	if op == nil || (op.Name == "" && !op.Done) {
+		return lro.Progress{}, cmp.Or(err, fault.ErrGarbled)
+	}
+	if op.Error != nil {
+		return lro.Progress{Done: true, Details: details(op.Error)}, nil
+	}
+	return lro.Progress{Done: op.Done}, nil
+}
