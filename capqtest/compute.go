@@ -32,7 +32,8 @@ func (x *exchange) newCompute(k kind) (*request, *problem) {
 		r.deadline = x.now.Add(computeDuration(policy.at("validUntilDuration")))
 	case policy.has("validUntilTime"):
 		var err error
-		if r.deadline, err = time.Parse(time.RFC3339, policy.text("validUntilTime")); err != nil {
+		r.deadline, err = time.Parse(time.RFC3339, policy.text("validUntilTime"))
+		if err != nil {
 			return nil, invalidField("resource.queuingPolicy.validUntilTime", "must be in RFC 3339 form")
 		}
 	}

@@ -1,5 +1,6 @@
-// Package capqtest emulates Google Cloud's three capacity queues at the HTTP
-// level, so that code which waits for GPUs and TPUs can be tested without any.
+// Package capqtest emulates the ways to wait for GPUs and TPUs on Google Cloud, at
+// the HTTP level, so that code which uses them can be tested without any. It serves
+// resize requests, queued resources, standalone VMs, templates, groups and TPU slices.
 //
 //	e := capqtest.New()
 //	c, err := capq.NewClient(ctx, capq.Config{Project: "p"}, e.Options()...)
@@ -9,7 +10,7 @@
 // [testing/synctest], where an hour in the queue takes no time. An [Emulator] is
 // also an [net/http.Handler], which command capq-emulator serves.
 //
-// Any project, zone and group exists. Capacity is unlimited until
+// Any project and zone exists, as does any group that a resize request names. Capacity is unlimited until
 // [Emulator.SetCapacity] says otherwise. A test can then grant, fail or preempt
 // a request, let time pass, inject faults, and ask what was called and what
 // still bills.

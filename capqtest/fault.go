@@ -162,7 +162,8 @@ func (f *fault) apply(x *exchange) reply {
 		if status == 0 {
 			status = http.StatusServiceUnavailable
 		}
-		if r = withStatus(status, "").reply(tpu); f.Body != "" {
+		r = withStatus(status, "").reply(tpu)
+		if f.Body != "" {
 			r.body = []byte(f.Body)
 		}
 	default:

@@ -18,7 +18,7 @@ func init() {
 		groups := scope + "/instanceGroupManagers"
 		routes["POST "+groups] = route{insertGroup, "InstanceGroupManager", "Operation", changeParams}
 		routes["POST "+groups+"/*/resize"] = route{resizeGroup, "", "Operation", []string{"size", "requestId"}}
-		routes["DELETE "+groups+"/*"] = route{deleteGroup, "", "Operation", changeParams}
+		routes["DELETE "+groups+"/*"] = route{deleteGroup, "", "Operation", shutdownParams}
 	}
 }
 

@@ -15,7 +15,7 @@ func init() {
 	} {
 		group := "POST " + scope + "/instanceGroupManagers/*"
 		routes[group+"/listManagedInstances"] = route{lists("managedInstances", "instanceStatus"), "", out, computeList}
-		routes[group+"/deleteInstances"] = route{deleteManaged, scopes[scope] + "InstanceGroupManagersDeleteInstancesRequest", "Operation", changeParams}
+		routes[group+"/deleteInstances"] = route{deleteManaged, scopes[scope] + "InstanceGroupManagersDeleteInstancesRequest", "Operation", shutdownParams}
 	}
 }
 

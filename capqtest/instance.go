@@ -12,7 +12,7 @@ import (
 func init() {
 	routes["GET zones/instances"] = route{lists("items", "status"), "", "InstanceList", computeList}
 	routes["GET zones/instances/*"] = route{getMachine, "", "Instance", nil}
-	routes["DELETE zones/instances/*"] = route{deleteMachine, "", "Operation", changeParams}
+	routes["DELETE zones/instances/*"] = route{deleteMachine, "", "Operation", shutdownParams}
 	routes["GET aggregated/instances"] = route{aggregates("status"), "", "InstanceAggregatedList", aggregatedList}
 }
 

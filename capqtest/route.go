@@ -53,6 +53,7 @@ type route struct {
 var (
 	standardParams = []string{"alt", "fields", "prettyPrint", "key", "quotaUser", "access_token", "$.xgafv", "$alt", "$apiVersion"}
 	changeParams   = []string{"requestId"}
+	shutdownParams = []string{"noGracefulShutdown", "requestId"} // for calls that delete VMs
 	computeList    = []string{"filter", "maxResults", "orderBy", "pageToken", "returnPartialSuccess"}
 	aggregatedList = append([]string{"includeAllScopes"}, computeList...)
 	tpuList        = []string{"pageSize", "pageToken"}
@@ -154,7 +155,8 @@ func (x *exchange) checkCall() *problem {
 	}
 	var err error
 	x.maskText = cmp.Or(x.query.Get("fields"), x.maskText)
-	if x.mask, err = fieldmask.Parse(x.maskText); err == nil {
+	x.mask, err = fieldmask.Parse(x.maskText)
+	if err == nil {
 		err = x.schema.CheckMask(x.route.out, x.mask)
 	}
 	if err != nil {

@@ -81,7 +81,8 @@ func (e *Emulator) answer(req *http.Request) (reply, error) {
 	var body []byte
 	if req.Body != nil && req.ContentLength <= maxBody {
 		var err error
-		if body, err = io.ReadAll(io.LimitReader(req.Body, maxBody+1)); err != nil {
+		body, err = io.ReadAll(io.LimitReader(req.Body, maxBody+1))
+		if err != nil {
 			return reply{}, err
 		}
 	}

@@ -37,6 +37,11 @@ func TestGcloud(t *testing.T) {
 		resize = "compute instance-groups managed resize-requests "
 		tpus   = "compute tpus queued-resources "
 		zone   = " --zone=us-east5-b"
+
+		vms       = "compute instances "
+		templates = "compute instance-templates "
+		groups    = "compute instance-groups managed "
+		flex      = " --provisioning-model=FLEX_START --max-run-duration=1h --instance-termination-action=DELETE --maintenance-policy=TERMINATE"
 	)
 	// A step is a control, or a command and what it must print. A ! says that it must fail.
 	type step struct{ control, command, prints string }
@@ -54,6 +59,34 @@ func TestGcloud(t *testing.T) {
 	for name, steps := range map[string][]step{
 		"zonal":    resizeSteps(zone),
 		"regional": resizeSteps(" --region=us-east5"),
+		"vm": {
+			{"", vms + "create job --async --machine-type=a3-highgpu-8g --request-valid-for-duration=2h" + flex + zone, "in progress"},
+			{"", vms + "describe job" + zone, "status: PENDING"},
+			{"", vms + "delete job" + zone, "Deleted"},
+			{"capacity?machines=1", vms + "create job --machine-type=a3-highgpu-8g" + flex + zone, "RUNNING"},
+			{"", vms + "list", "a3-highgpu-8g"},
+			{"", vms + "delete job" + zone, "Deleted"},
+			{"", vms + "describe job" + zone, "!was not found"},
+		},
+		"group": {
+			{"", templates + "create h100 --machine-type=a3-highgpu-8g" + flex, "Created"},
+			{"", templates + "describe h100", "provisioningModel: FLEX_START"},
+			{"", groups + "create gpus --template=h100 --size=0 --default-action-on-vm-failure=do-nothing" + zone, "Created"},
+			{"", resize + "create gpus --resize-request=job --resize-by=2" + zone, "job"},
+			{"", groups + "describe gpus" + zone, "creating: 2"},
+			{"", templates + "delete h100", "!already being used"},
+			{"", groups + "delete gpus" + zone, "Deleted"},
+			{"", groups + "describe gpus" + zone, "!was not found"},
+			{"", templates + "delete h100", "Deleted"},
+		},
+		"slice": {
+			{"", templates + "create v6e --machine-type=ct6e-standard-4t --instance-template-region=us-east5" + flex, "Created"},
+			{"", "compute resource-policies create workload-policy mesh --type=high-throughput --accelerator-topology=4x4 --region=us-east5", "Created"},
+			{"", groups + "create slice --size=4 --target-size-policy-mode=bulk --target-distribution-shape=any-single-zone --instance-redistribution-type=none" +
+				" --template=projects/demo/regions/us-east5/instanceTemplates/v6e --workload-policy=projects/demo/regions/us-east5/resourcePolicies/mesh --region=us-east5", "Created"},
+			{"grant?name=slice", groups + "describe slice --region=us-east5", "state: ACTIVE"},
+			{"", groups + "delete slice --region=us-east5", "Deleted"},
+		},
 		"tpu": {
 			{"", tpus + "create job --node-count=2 --node-prefix=slice --accelerator-type=v6e-8 --runtime-version=v2-alpha-tpuv6e --spot" + zone, "Created"},
 			{"", tpus + "list" + zone, "WAITING_FOR_RESOURCES"},
