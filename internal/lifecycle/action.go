@@ -48,6 +48,8 @@ type Action struct {
 	Care     Care
 	Machines []Machine
 	Part     string
+	// Repeat counts the inserts of the part that are known to have failed.
+	Repeat int
 	// Address is the ID to send a change to. If it is empty, the change goes to the name.
 	Address   string
 	RequestID string

@@ -38,7 +38,9 @@ type creation struct {
 	heard time.Time // when the operation or the request last showed that it is under way
 	until time.Time // when to believe a 404
 	tries int
-	cause error // of the stage: why the operation is unread, or why the insert failed
+	// repeats counts the inserts whose operation said that it was too early.
+	repeats int
+	cause   error // of the stage: why the operation is unread, or why the insert failed
 }
 
 type creationStage int
@@ -159,6 +161,11 @@ func (c creation) failed(failure error, now time.Time) (creation, Action) {
 	switch {
 	case collided || c.metReplica(failure):
 		return c.adopt(failure, now)
+	case c.partsBefore > 0 && errors.Is(failure, capq.ErrWrongState) && now.Sub(c.began) < c.retryFor:
+		// Another process may have begun the part before this one, which is not ready yet.
+		c.stage = inserting
+		c.repeats++
+		return c, Action{Do: Insert, Part: c.part, Repeat: c.repeats, Tries: c.repeats, Err: failure}
 	case taken || c.partsBefore > 0: // what was made in parts is taken back
 		return c, finish(failure)
 	}

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/capq-go/capq/internal/core"
+	"github.com/capq-go/capq/internal/fault"
 	"github.com/capq-go/capq/internal/lro"
 	"github.com/capq-go/capq/internal/names"
 	"github.com/capq-go/capq/internal/watch"
@@ -110,7 +111,8 @@ type Driver struct {
 
 	// Epitaph says how a request that is gone ended, if its insert EndsWhenGranted. The
 	// ID may be empty, for the latest of that name. Status.Err is nil if nothing says.
-	Epitaph func(ctx context.Context, c *core.Client, ref names.Ref, id string) (Info, error)
+	// Typed is the Info.Typed that it had, which is nil if it was never read whole.
+	Epitaph func(ctx context.Context, c *core.Client, ref names.Ref, id string, typed *fault.Input) (Info, error)
 	// AwaitGrant long-polls the insert of such a kind, and returns when that has ended.
 	AwaitGrant func(ctx context.Context, c *core.Client, ref names.Ref, id string) error
 

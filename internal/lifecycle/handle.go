@@ -29,6 +29,7 @@ type Handle struct {
 	requestID string         // of the latest change
 	made      string         // the request ID of the request, if this verb made it
 	last      *capq.Status
+	whole     Info // the latest that had Typed
 }
 
 // need says what a verb makes of an empty name.

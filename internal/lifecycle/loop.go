@@ -49,7 +49,7 @@ func (h *Handle) perform(ctx context.Context, a Action) Result {
 	case Await:
 		r.Err = h.erased.awaitChange(ctx, h, a.View)
 	case Insert:
-		h.op, r.Err = h.Insert(ctx, a.Part)
+		h.op, r.Err = h.insert(ctx, a.Part, a.Repeat)
 		return h.withOperation(r)
 	case Follow:
 		r.Err = h.follow(ctx)

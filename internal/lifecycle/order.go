@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -184,9 +185,16 @@ func (o *Order) PartIndex(name string) int {
 
 // Insert sends the insert of one part of the prepared order.
 func (h *Handle) Insert(ctx context.Context, part string) (*lro.Operation, error) {
+	return h.insert(ctx, part, 0)
+}
+
+func (h *Handle) insert(ctx context.Context, part string, repeat int) (*lro.Operation, error) {
 	i, id := h.Order.PartIndex(part), h.Order.RequestID
 	if i < len(h.Order.Parts)-1 {
 		id = derivedID(id, part)
+	}
+	if repeat > 0 { // the service would answer the old ID with the operation that failed
+		id = derivedID(id, strconv.Itoa(repeat))
 	}
 	return h.Order.Parts[i].Insert(lro.About(ctx, h.Order.Input), Call{Client: h.Client, Ref: h.Ref, RequestID: id})
 }

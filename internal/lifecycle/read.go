@@ -31,7 +31,7 @@ func (h *Handle) Read(ctx context.Context) (View, error) {
 	}
 	v, err := read(ctx, h)
 	if err == nil {
-		h.last = &v.Status
+		h.saw(v.Info)
 	}
 	return v, err
 }

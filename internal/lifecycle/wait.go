@@ -83,7 +83,18 @@ func (h *Handle) ReadEpitaph(ctx context.Context, id string) (Info, error) {
 	if h.Insertion == EndsWhenQueued {
 		return Info{}, nil
 	}
-	return h.Epitaph(ctx, h.Client, h.Ref, id)
+	if h.whole.ID != id {
+		return h.Epitaph(ctx, h.Client, h.Ref, id, nil)
+	}
+	return h.Epitaph(ctx, h.Client, h.Ref, id, h.whole.Typed)
+}
+
+// saw notes what a request was last like.
+func (h *Handle) saw(info Info) {
+	h.last = &info.Status
+	if info.Typed != nil {
+		h.whole = info
+	}
 }
 
 // Watch yields the request and each change to it, until it can change no more.

@@ -58,7 +58,7 @@ func (w *watcher[T]) next(ctx context.Context) (*T, Info, error) {
 		}
 		w.id, w.sure = info.ID, w.sure || !r.Listed
 		w.h.Report(ctx, w.h.last, info)
-		w.h.last = new(info.Status)
+		w.h.saw(info)
 		return r.Value, info, nil
 	}
 }
