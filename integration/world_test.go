@@ -23,8 +23,8 @@ import (
 
 // Paths of the calls that tests count or break, for any kind.
 const (
-	collection = `/(resizeRequests|queuedResources)$`
-	member     = `/(resizeRequests|queuedResources)/[^/]+$`
+	collection = `/(resizeRequests|queuedResources|instances)$`
+	member     = `/(resizeRequests|queuedResources|instances)/[^/]+$`
 	operations = `/operations/`
 )
 
@@ -119,6 +119,7 @@ var assumptions = map[string]capqtest.Assumptions{
 var contrary = capqtest.Assumptions{
 	ForgetRequestIDs: true, ListLag: 40 * time.Second, ForceWhileProvisioning: true, RefuseInOperation: true,
 	FailedCreateRemains: true, FoldedMultislice: true, WaitReturnsAtOnce: true, SilentQueue: true,
+	WaitingSliceHasVMs: true,
 }
 
 // eitherWay runs test for every kind under every set of assumptions.
@@ -234,7 +235,18 @@ func (w *world) calls(method, path string) []capqtest.Call {
 
 // created counts the requests that have ever existed.
 func (w *world) created() int {
-	return len(slices.DeleteFunc(w.History(), func(e capqtest.Event) bool { return e.State != "CREATING" }))
+	ids := map[uint64]bool{}
+	for _, e := range w.History() {
+		ids[e.ID] = true
+	}
+	return len(ids)
+}
+
+// isEmpty requires that nothing at all is left.
+func (w *world) isEmpty() {
+	w.Helper()
+	w.has(0, 0)
+	equal(w, "other resources", strings.Join(w.Resources(), " "), "")
 }
 
 func (w *world) has(requests, machines int) {

@@ -23,8 +23,8 @@ const (
 // Request is the arguments, or the reference, of a request of any kind.
 type Request struct {
 	Project, Zone, Group, Name string
-	Size                       int    // default 1
-	Anonymous                  bool   // Compute only: leave the names of the VMs to Google
+	Size                       int    // default 1; see Kind.Count
+	Anonymous                  bool   // leave the names of the VMs to Google, where there is a choice
 	VMs                        string // what the names of the VMs start with; default Name
 	RunFor                     time.Duration
 	Script                     string // not for resize requests, which have no metadata
@@ -52,17 +52,38 @@ type View struct {
 	capq.Status
 }
 
+// Traits are the ways in which the services make the kinds differ.
+type Traits struct {
+	Queued, Ready string // its words for those states
+	// Journey is the states that a watch yields, from the queue to a preemption.
+	Journey string
+	// Collection is where the request that queues is inserted. Listed is what List reads, if that is another.
+	Collection, Listed string
+	// QueueLimit is the longest that the service lets a request wait, if that is less than days.
+	QueueLimit time.Duration
+
+	TPU             bool // it is on the TPU API, and not on Compute
+	MachinesOutlive bool // deleting a request leaves its machines
+	WithdrawsByCall bool // it leaves the queue by a cancel, and not by its delete
+	BlindWithdrawal bool // the service lets a withdrawal destroy machines that have just started
+	FailureVanishes bool // the service deletes a request that fails
+	SaysWhyItWaits  bool
+	HasScript       bool
+	HasParts        bool // capq makes it of several resources
+}
+
 // Kind is the verbs of one kind.
 type Kind struct {
-	Name          string
-	Queued, Ready string // its words for those states
-	TPU           bool
+	Name string
+	Traits
+	// Count returns how many machines a request gets, which for some kinds is not its Size.
+	Count func(Request) int
 
 	Create, Ensure, Get, Wait           func(context.Context, *capq.Client, Request) (View, error)
 	CreateOutput, GetOutput, WaitOutput func(context.Context, *capq.Client, Request) (View, error)
 	List, Watch                         func(context.Context, *capq.Client, Request) iter.Seq2[View, error]
 	Delete, DeleteOutput                func(context.Context, *capq.Client, Request, ...capq.DeleteOption) error
-	// Own is Cancel, or for TPU Reset.
+	// Own is Cancel, or for TPU Reset. It is nil for a kind that has neither.
 	Own       func(context.Context, *capq.Client, Request) error
 	Machines  func(context.Context, *capq.Client, Request) ([]capq.Machine, error)
 	Sweep     func(context.Context, *capq.Client, Request, capq.SweepOptions) ([]View, error)
@@ -98,6 +119,7 @@ type verbs[A output.Input[A], R interface {
 }
 
 func (v verbs[A, R, P, T]) into(k Kind) Kind {
+	k.Listed = cmp.Or(k.Listed, k.Collection)
 	k.Create, k.Ensure = one(v.args, v.create, v.view), one(v.args, v.ensure, v.view)
 	k.Get, k.Wait = one(v.ref, v.get, v.view), one(v.ref, v.wait, v.view)
 	k.CreateOutput = one(v.args, awaited(v.createOutput), v.view)
@@ -110,7 +132,9 @@ func (v verbs[A, R, P, T]) into(k Kind) Kind {
 		_, err := v.deleteOutput(ctx, c, v.ref(r), opts...).Await(context.WithoutCancel(ctx))
 		return err
 	}
-	k.Own = func(ctx context.Context, c *capq.Client, r Request) error { return v.own(ctx, c, v.ref(r)) }
+	if v.own != nil {
+		k.Own = func(ctx context.Context, c *capq.Client, r Request) error { return v.own(ctx, c, v.ref(r)) }
+	}
 	k.Machines = func(ctx context.Context, c *capq.Client, r Request) ([]capq.Machine, error) {
 		return v.machines(ctx, c, v.ref(r))
 	}

@@ -15,8 +15,13 @@ var (
 	Regional = resize("regional", func(r Request) (string, string) { return "", r.region() })
 	Queued   = queued()
 	TPU      = tpus()
+	VM       = vms()
+	VMGroup  = vmGroups()
 
 	All = []Kind{Resize, Regional, Queued, TPU}
+
+	// Slice is not among All, as no request of it has just one machine.
+	Slice = tpuSlices()
 )
 
 func resize(name string, place func(Request) (zone, region string)) Kind {
@@ -42,7 +47,10 @@ func resize(name string, place func(Request) (zone, region string)) Kind {
 		create: rr.Create, ensure: rr.Ensure, get: rr.Get, wait: rr.Wait, list: rr.List, watch: rr.Watch, remove: rr.Delete,
 		createOutput: rr.CreateOutput, getOutput: rr.GetOutput, waitOutput: rr.WaitOutput, deleteOutput: rr.DeleteOutput,
 		own: rr.Cancel, machines: rr.Machines, sweep: rr.Sweep, candidate: rr.Candidate, parseRef: rr.ParseRef,
-	}.into(Kind{Name: name, Queued: "ACCEPTED", Ready: "SUCCEEDED"})
+	}.into(Kind{Name: name, Count: Request.size, Traits: Traits{
+		Queued: "ACCEPTED", Ready: "SUCCEEDED", Journey: "ACCEPTED SUCCEEDED", Collection: "resizeRequests",
+		MachinesOutlive: true, WithdrawsByCall: true, SaysWhyItWaits: true,
+	}})
 }
 
 func queued() Kind {
@@ -65,7 +73,10 @@ func queued() Kind {
 		create: qr.Create, ensure: qr.Ensure, get: qr.Get, wait: qr.Wait, list: qr.List, watch: qr.Watch, remove: qr.Delete,
 		createOutput: qr.CreateOutput, getOutput: qr.GetOutput, waitOutput: qr.WaitOutput, deleteOutput: qr.DeleteOutput,
 		own: qr.Cancel, machines: qr.Machines, sweep: qr.Sweep, candidate: qr.Candidate, parseRef: qr.ParseRef,
-	}.into(Kind{Name: "queued", Queued: "ACCEPTED", Ready: "SUCCEEDED"})
+	}.into(Kind{Name: "queued", Count: Request.size, Traits: Traits{
+		Queued: "ACCEPTED", Ready: "SUCCEEDED", Journey: "ACCEPTED PROVISIONING SUCCEEDED", Collection: "queuedResources",
+		MachinesOutlive: true, WithdrawsByCall: true, HasScript: true,
+	}})
 }
 
 func tpus() Kind {
@@ -83,5 +94,8 @@ func tpus() Kind {
 		create: tpu.Create, ensure: tpu.Ensure, get: tpu.Get, wait: tpu.Wait, list: tpu.List, watch: tpu.Watch, remove: tpu.Delete,
 		createOutput: tpu.CreateOutput, getOutput: tpu.GetOutput, waitOutput: tpu.WaitOutput, deleteOutput: tpu.DeleteOutput,
 		own: tpu.Reset, machines: tpu.Machines, sweep: tpu.Sweep, candidate: tpu.Candidate, parseRef: tpu.ParseRef,
-	}.into(Kind{Name: "tpu", Queued: "WAITING_FOR_RESOURCES", Ready: "ACTIVE", TPU: true})
+	}.into(Kind{Name: "tpu", Count: Request.size, Traits: Traits{
+		Queued: "WAITING_FOR_RESOURCES", Ready: "ACTIVE", Journey: "WAITING_FOR_RESOURCES PROVISIONING ACTIVE SUSPENDING SUSPENDED", Collection: "queuedResources",
+		TPU: true, HasScript: true,
+	}})
 }

@@ -87,3 +87,23 @@ func InstancePage(ctx context.Context, c *core.Client, at names.Ref, token, mask
 		return page(items, next, it.Response), err
 	})
 }
+
+// OperationPage reads a page of those operations of a zone that pass a filter.
+func OperationPage(ctx context.Context, c *core.Client, at names.Ref, token, filter string) (lro.Page[*computepb.Operation], error) {
+	return Read(ctx, c, ZoneOperations, at, func(ctx context.Context, g *compute.ZoneOperationsClient) (lro.Page[*computepb.Operation], error) {
+		it := g.List(ctx, &computepb.ListZoneOperationsRequest{Project: at.Project, Zone: at.Zone, Filter: &filter}, NoRetry)
+		items, next, err := it.InternalFetch(0, token)
+		return page(items, next, it.Response), err
+	})
+}
+
+var machineTypes = &API[*compute.MachineTypesClient]{New: compute.NewMachineTypesRESTClient}
+
+// MachineTypePage reads a page of the machine types that pass a filter, zone by zone.
+func MachineTypePage(ctx context.Context, c *core.Client, project, token, filter string) (lro.Page[compute.MachineTypesScopedListPair], error) {
+	return Read(ctx, c, machineTypes, names.Ref{Project: project}, func(ctx context.Context, g *compute.MachineTypesClient) (lro.Page[compute.MachineTypesScopedListPair], error) {
+		it := g.AggregatedList(ctx, &computepb.AggregatedListMachineTypesRequest{Project: project, Filter: &filter}, NoRetry)
+		items, next, err := it.InternalFetch(0, token)
+		return page(items, next, it.Response), err
+	})
+}

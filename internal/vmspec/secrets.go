@@ -1,0 +1,32 @@
+package vmspec
+
+import (
+	"strings"
+
+	"cloud.google.com/go/compute/apiv1/computepb"
+
+	"github.com/capq-go/capq/internal/fault"
+	"github.com/capq-go/capq/internal/gce"
+)
+
+// Input returns what errors about VMs with these properties must be judged and redacted by.
+func Input(p *computepb.InstanceProperties) fault.Input {
+	in := fault.Input{Spot: p.GetScheduling().GetProvisioningModel() == gce.Spot, Reservation: len(p.GetReservationAffinity().GetValues()) > 0}
+	for _, item := range p.GetMetadata().GetItems() {
+		in.Secrets = append(in.Secrets, item.GetValue())
+	}
+	for _, disk := range p.GetDisks() {
+		source := disk.GetInitializeParams()
+		for _, key := range []*computepb.CustomerEncryptionKey{disk.GetDiskEncryptionKey(), source.GetSourceImageEncryptionKey(), source.GetSourceSnapshotEncryptionKey()} {
+			if key != nil {
+				in.Secrets = append(in.Secrets, key.GetRawKey(), key.GetRsaEncryptedKey())
+			}
+		}
+	}
+	return in
+}
+
+// MayQuoteSpec reports whether an error could repeat a script or a key. Those about capacity and quota do not.
+func MayQuoteSpec(d fault.Detail) bool {
+	return d.Code != "QUOTA_EXCEEDED" && !strings.Contains(d.Code, "RESOURCE_POOL_EXHAUSTED")
+}

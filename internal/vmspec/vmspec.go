@@ -1,0 +1,129 @@
+// Package vmspec checks the spec that packages vm and vmgroup share, and turns it into Google's form.
+package vmspec
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+	"time"
+
+	"cloud.google.com/go/compute/apiv1/computepb"
+	"google.golang.org/protobuf/encoding/protojson"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/capq-go/capq/internal/gce"
+	"github.com/capq-go/capq/internal/lifecycle"
+	"github.com/capq-go/capq/internal/names"
+)
+
+// Spec is vm.Spec, which describes the fields and converts to it.
+type Spec struct {
+	MachineType string
+	Image       string
+	RunDuration time.Duration
+
+	Spot        bool
+	OnDemand    bool
+	Reservation string
+
+	Accelerator      string
+	AcceleratorCount int
+	DiskSizeGB       int
+	Subnetwork       string
+	ExternalIP       bool
+	ServiceAccount   string
+	StartupScript    string
+	Labels           map[string]string
+
+	Properties *computepb.InstanceProperties
+}
+
+// Shape is a spec that has been checked.
+type Shape struct {
+	// Spec has each field in one spelling. What the caller left unset stays so.
+	Spec Spec
+	// Properties are what is sent, but for capq's own labels.
+	Properties *computepb.InstanceProperties
+}
+
+// invalid names a field of the spec as it is reached from CreateArgs.
+func invalid(field, problem string) error { return names.Invalid("Spec."+field, problem) }
+
+// Build checks a spec for use at r. It changes nothing that the caller holds.
+func Build(typed Spec, r names.Ref) (Shape, error) {
+	s, err := typed.cleaned(r)
+	if err != nil {
+		return Shape{}, err
+	}
+	p := proto.CloneOf(s.Properties)
+	for _, set := range []func(*computepb.InstanceProperties) error{
+		s.setMachine, s.setScheduling, s.setReservation, s.setDisks, s.setNetwork, s.setAccount, s.setScript, s.setLabels,
+	} {
+		err = set(p)
+		if err != nil {
+			return Shape{}, err
+		}
+	}
+	return Shape{s, p}, nil
+}
+
+func (s Spec) cleaned(r names.Ref) (Spec, error) {
+	s.Properties = proto.CloneOf(cmp.Or(s.Properties, &computepb.InstanceProperties{}))
+	_, err := protojson.Marshal(s.Properties)
+	if err != nil {
+		return s, invalid("Properties", "it has text that is not valid UTF-8")
+	}
+	var machineType, accelerator names.Located
+	var errs [6]error
+	machineType, errs[0] = names.Zonal("Spec.MachineType", s.MachineType, "machineTypes", r)
+	accelerator, errs[1] = names.Zonal("Spec.Accelerator", s.Accelerator, "acceleratorTypes", r)
+	s.Image, errs[2] = names.Image("Spec.Image", s.Image)
+	s.Subnetwork, errs[3] = subnetwork(s.Subnetwork, r)
+	s.Reservation, errs[4] = reservation(s.Reservation, r)
+	s.ServiceAccount, errs[5] = serviceAccount(s.ServiceAccount)
+	s.Image = strings.TrimPrefix(s.Image, "projects/"+r.Project+"/")
+	s.MachineType, s.Accelerator = machineType.Name, accelerator.Name
+	return s, cmp.Or(errs[:]...)
+}
+
+func (s Spec) setMachine(p *computepb.InstanceProperties) error {
+	const mostAccelerators = 64
+	switch {
+	case p.MachineType != nil:
+		return invalid("Properties.MachineType", "set Spec.MachineType instead")
+	case s.MachineType == "":
+		return invalid("MachineType", "missing; give one such as a3-highgpu-8g")
+	case s.AcceleratorCount < 0 || s.AcceleratorCount > mostAccelerators:
+		return invalid("AcceleratorCount", fmt.Sprintf("%d is outside the range of 1 to %d", s.AcceleratorCount, mostAccelerators))
+	case s.AcceleratorCount > 0 && s.Accelerator == "":
+		return invalid("Accelerator", "missing, and AcceleratorCount needs it")
+	}
+	p.MachineType = &s.MachineType
+	if s.Accelerator != "" {
+		p.GuestAccelerators = append(p.GuestAccelerators,
+			&computepb.AcceleratorConfig{AcceleratorType: &s.Accelerator, AcceleratorCount: new(int32(max(s.AcceleratorCount, 1)))})
+	}
+	if s.MachineType == "ct6e-standard-8t" { // Google requires it
+		p.AdvancedMachineFeatures = cmp.Or(p.AdvancedMachineFeatures, &computepb.AdvancedMachineFeatures{})
+		p.AdvancedMachineFeatures.ThreadsPerCore = cmp.Or(p.AdvancedMachineFeatures.ThreadsPerCore, new(int32(1)))
+	}
+	return nil
+}
+
+// Labelled returns a copy of the properties, with the labels that say whose the VMs are.
+func (s Shape) Labelled(d lifecycle.Draft) *computepb.InstanceProperties {
+	p := proto.CloneOf(s.Properties)
+	p.Labels = d.Holder.Label(lifecycle.WithLabel(p.Labels, lifecycle.TagLabel, d.Tag))
+	return p
+}
+
+// Hint is what to add to Google's refusal of the shape, if anything.
+func (s Shape) Hint() string {
+	switch model := s.Spec.Model(); {
+	case model == gce.FlexStart && gce.LacksFlexStart(s.Spec.MachineType, len(s.Properties.GuestAccelerators) > 0):
+		return "flex-start, the default, is for most GPU and TPU types and H4D; for others set Spot, OnDemand or Reservation"
+	case model == gce.ReservationBound:
+		return "Reservation alone is for one in calendar mode or a dense one; for an ordinary one, set OnDemand too"
+	}
+	return ""
+}

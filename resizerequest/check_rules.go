@@ -1,0 +1,81 @@
+package resizerequest
+
+import (
+	"cmp"
+	"slices"
+
+	"cloud.google.com/go/compute/apiv1/computepb"
+
+	"github.com/capq-go/capq/internal/gce"
+	"github.com/capq-go/capq/internal/names"
+)
+
+// Where a reply leaves a setting out, these rules take Google's default for it.
+
+func groupRules(g *computepb.InstanceGroupManager) []rule {
+	regional := g.GetRegion() != ""
+	shape := cmp.Or(g.GetDistributionPolicy().GetTargetShape(), "EVEN")
+	allInstances := g.GetAllInstancesConfig().GetProperties()
+	return []rule{
+		{g.GetInstanceLifecyclePolicy().GetDefaultActionOnFailure() != "DO_NOTHING", Fails, "instanceLifecyclePolicy.defaultActionOnFailure",
+			"repairs are on", "set it to DO_NOTHING (--default-action-on-vm-failure=do-nothing)"},
+		{g.GetStatus().GetAutoscaler() != "", Fails, "status.autoscaler",
+			"the group has an autoscaler", "delete it (gcloud compute instance-groups managed stop-autoscaling)"},
+		{len(g.GetInstanceFlexibilityPolicy().GetInstanceSelections()) > 0, Fails, "instanceFlexibilityPolicy",
+			"the group chooses among machine types", "remove the policy, and race a group for each type"},
+		{regional && shape != "ANY_SINGLE_ZONE", Fails, "distributionPolicy.targetShape",
+			"it is " + shape, "set it to ANY_SINGLE_ZONE (--target-distribution-shape=any-single-zone)"},
+		{regional && g.GetUpdatePolicy().GetInstanceRedistributionType() != "NONE", Fails, "updatePolicy.instanceRedistributionType",
+			"the group moves VMs between zones", "set it to NONE (--instance-redistribution-type=none)"},
+		{g.GetUpdatePolicy().GetType() == "PROACTIVE", Fails, "updatePolicy.type",
+			"it is PROACTIVE", "set it to OPPORTUNISTIC (--update-policy-type=opportunistic)"},
+		{cmp.Or(g.GetStandbyPolicy().GetMode(), "MANUAL") != "MANUAL", Fails, "standbyPolicy.mode",
+			"it is " + g.GetStandbyPolicy().GetMode(), "set it to MANUAL (--standby-policy-mode=manual)"},
+		{len(g.GetVersions()) > 1, Fails, "versions",
+			"the group has more than one template", "finish or roll back its update"},
+		{g.GetTargetSizePolicy().GetMode() == "BULK", Fails, "targetSizePolicy.mode",
+			"a BULK group takes no resize requests", "use another group or, for a TPU slice, package vmgroup"},
+		{len(allInstances.GetLabels())+len(allInstances.GetMetadata()) > 0, Fails, "allInstancesConfig",
+			"it cannot apply to the VMs of a resize request", "move its labels and metadata to the template"},
+	}
+}
+
+func templateRules(p *computepb.InstanceProperties, args CreateArgs) []rule {
+	scheduling, machineType := p.GetScheduling(), names.Last(p.GetMachineType())
+	model := cmp.Or(scheduling.GetProvisioningModel(), gce.Standard)
+	if scheduling.GetPreemptible() {
+		model = gce.Spot
+	}
+	flexStart, bound := model == gce.FlexStart, model == gce.ReservationBound
+	affinity := p.GetReservationAffinity().GetConsumeReservationType()
+	reserved := affinity == "SPECIFIC_RESERVATION"
+	runUnknown := args.RequestedRunDuration == 0 && (model == gce.Standard || (flexStart && scheduling.GetMaxRunDuration() == nil))
+	return []rule{
+		{gce.IsTPU(machineType), Fails, "machineType",
+			machineType + " is a TPU, which a resize request cannot make", "use package vmgroup with a Topology, or package vm"},
+		{!bound && gce.LacksFlexStart(machineType, len(p.GetGuestAccelerators()) > 0), Fails, "machineType",
+			"Google does not queue for " + machineType, "use a GPU type other than A4X, or H4D; N1 needs guestAccelerators"},
+		{model == gce.Standard, CostsMore, "scheduling.provisioningModel",
+			"it is not FLEX_START, and the VMs would be STANDARD ones", "use a template with FLEX_START (--provisioning-model=FLEX_START), or RESERVATION_BOUND"},
+		{model == gce.Spot, Fails, "scheduling.provisioningModel",
+			"a resize request cannot make Spot or preemptible VMs", "use a template with FLEX_START (--provisioning-model=FLEX_START)"},
+		{runUnknown, Fails, "scheduling.maxRunDuration",
+			"no limit on the run applies", "set RequestedRunDuration, or use a FLEX_START template with --max-run-duration"},
+		{(flexStart || bound) && scheduling.GetInstanceTerminationAction() != "DELETE", Fails, "scheduling.instanceTerminationAction",
+			"it is not DELETE", "use a template with --instance-termination-action=DELETE"},
+		{scheduling.GetOnHostMaintenance() != "TERMINATE", Fails, "scheduling.onHostMaintenance",
+			"it is not TERMINATE", "use a template with --maintenance-policy=TERMINATE"},
+		{flexStart && reserved, Fails, "reservationAffinity",
+			"flex-start VMs cannot draw on a reservation", "use a template with --reservation-affinity=none, or with RESERVATION_BOUND"},
+		{bound && !reserved, Fails, "reservationAffinity",
+			"RESERVATION_BOUND names no reservation", "use a template with --reservation-affinity=specific and --reservation"},
+		{len(p.GetResourcePolicies()) > 0, Fails, "resourcePolicies",
+			"the VMs have a placement policy", "use a template without one, and put a workload policy on the group"},
+		{slices.ContainsFunc(p.GetDisks(), outlivesVM), CostsMore, "disks.autoDelete",
+			"a new disk would stay, and bill, after its VM has gone", "use a template whose new disks have autoDelete"},
+	}
+}
+
+func outlivesVM(disk *computepb.AttachedDisk) bool {
+	return disk.GetSource() == "" && disk.GetType() != "SCRATCH" && !disk.GetAutoDelete()
+}

@@ -1,0 +1,93 @@
+package vm
+
+import (
+	"context"
+	"slices"
+
+	compute "cloud.google.com/go/compute/apiv1"
+	"cloud.google.com/go/compute/apiv1/computepb"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/capq-go/capq"
+	"github.com/capq-go/capq/internal/core"
+	"github.com/capq-go/capq/internal/gce"
+	"github.com/capq-go/capq/internal/gcev1"
+	"github.com/capq-go/capq/internal/lifecycle"
+	"github.com/capq-go/capq/internal/lro"
+	"github.com/capq-go/capq/internal/names"
+	"github.com/capq-go/capq/internal/vmspec"
+	"github.com/capq-go/capq/internal/watch"
+)
+
+// A VM does not say why it waits, so there is no more to note than its identity.
+var masks = map[watch.Depth]string{
+	watch.Bare:  gce.ListOf("name,status"),
+	watch.Brief: gce.ListOf(gce.VMHintFields),
+	watch.Noted: gce.ListOf(gce.VMHintFields),
+}
+
+var scheme = names.Scheme{Collection: "instances", Home: names.InZone, Rule: names.ComputeRule}
+
+var kind = lifecycle.Register(&lifecycle.Kind[VM]{
+	Driver: lifecycle.Driver{
+		Traits: lifecycle.Traits{
+			Package: "vm", Scheme: scheme,
+			Machines: lifecycle.EndWithRequest, Withdrawal: lifecycle.ByBlindDelete, Addressing: lifecycle.ByNameOrID,
+			Insertion: lifecycle.EndsWhenGranted, Provisioning: lifecycle.Shown, Listing: lifecycle.OneRead,
+			QueuedPace: gce.QueuedPace,
+		},
+		Remove: remove, Destroy: remove, Epitaph: epitaph, AwaitGrant: awaitGrant,
+		Inspect: inspect, MachineHint: gcev1.MachineHint, RequestHints: lifecycle.NoHints,
+	},
+	Read: read, Page: page, Describe: describe,
+	Roster: func(v *VM) lifecycle.Roster {
+		return lifecycle.Roster{Names: []string{v.Name}, Size: 1, RunFor: v.RunDuration}
+	},
+	Clone: func(v *VM) *VM { return convert(v.Ref.internal(), proto.CloneOf(v.Raw)) },
+	Stamp: func(v *VM, id string) { v.RequestID = id },
+})
+
+func describe(v *VM) lifecycle.Info {
+	info, labels := gce.Info(v.Name, v.ID, v.CreateTime, v.Status), v.Raw.GetLabels()
+	info.Tag, info.Holder = labels[lifecycle.TagLabel], lifecycle.Holder(labels[lifecycle.HolderLabel])
+	info.Stopped = v.Status.Phase == capq.PhaseEnded
+	if v.MachineType != "" { // it is not from a masked list
+		info.Typed = new(vmspec.Input(&computepb.InstanceProperties{
+			Metadata: v.Raw.Metadata, Disks: v.Raw.Disks, Scheduling: v.Raw.Scheduling, ReservationAffinity: v.Raw.ReservationAffinity}))
+	}
+	return info
+}
+
+func read(ctx context.Context, c *core.Client, r names.Ref) (*VM, error) {
+	raw, err := gcev1.GetInstance(ctx, c, r, "")
+	if err != nil {
+		return nil, err
+	}
+	return convert(r, raw), nil
+}
+
+// page leaves out of a full list the VMs that this package did not make. A waiter on one of those reads it by name.
+func page(ctx context.Context, c *core.Client, r names.Ref, token string, depth watch.Depth) (lro.Page[*VM], error) {
+	raws, err := gcev1.InstancePage(ctx, c, r, token, masks[depth])
+	p, err := lro.Convert(raws, err, func(raw *computepb.Instance) *VM { return convert(r, raw) })
+	if depth == watch.Full {
+		p.Items = slices.DeleteFunc(p.Items, func(v *VM) bool { return v.seal() == "" })
+	}
+	return p, err
+}
+
+func insert(body *computepb.Instance) lifecycle.Change {
+	return func(ctx context.Context, call lifecycle.Call) (*lro.Operation, error) {
+		r := call.Ref
+		return gcev1.Change(ctx, call.Client, gcev1.Instances, r, func(ctx context.Context, g *compute.InstancesClient) (*compute.Operation, error) {
+			return g.Insert(ctx, &computepb.InsertInstanceRequest{Project: r.Project, Zone: r.Zone, InstanceResource: body, RequestId: &call.RequestID})
+		})
+	}
+}
+
+func remove(ctx context.Context, call lifecycle.Call) (*lro.Operation, error) {
+	r := call.Ref
+	return gcev1.Change(ctx, call.Client, gcev1.Instances, r, func(ctx context.Context, g *compute.InstancesClient) (*compute.Operation, error) {
+		return g.Delete(ctx, &computepb.DeleteInstanceRequest{Project: r.Project, Zone: r.Zone, Instance: r.Name, RequestId: &call.RequestID})
+	})
+}

@@ -1,0 +1,31 @@
+package vm
+
+import (
+	"context"
+
+	"github.com/capq-go/capq/internal/core"
+	"github.com/capq-go/capq/internal/fault"
+	"github.com/capq-go/capq/internal/gce"
+	"github.com/capq-go/capq/internal/gcev1"
+	"github.com/capq-go/capq/internal/lifecycle"
+)
+
+// inspect reads the VM that has the request's name. That may be a later one, which its tag or its age gives away.
+func inspect(ctx context.Context, c *core.Client, s lifecycle.Search) ([]lifecycle.Machine, error) {
+	raw, err := gcev1.GetInstance(ctx, c, s.Ref, gce.VMFields)
+	if fault.Gone(err) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	m := gcev1.VM(raw).Machine(s.Ref.Zone, 0, s.Roster.Tag)
+	untagged := m.Owner == lifecycle.ByName || m.Owner == lifecycle.Unproved
+	switch {
+	case untagged && m.Created.Equal(s.Roster.Since):
+		m.Owner = lifecycle.Ours
+	case untagged && !s.Roster.Since.IsZero() && !m.Created.IsZero():
+		m.Owner = lifecycle.Another
+	}
+	return []lifecycle.Machine{m}, nil
+}

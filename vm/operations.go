@@ -1,0 +1,134 @@
+package vm
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strconv"
+	"time"
+
+	"cloud.google.com/go/compute/apiv1/computepb"
+
+	"github.com/capq-go/capq"
+	"github.com/capq-go/capq/internal/core"
+	"github.com/capq-go/capq/internal/fault"
+	"github.com/capq-go/capq/internal/gce"
+	"github.com/capq-go/capq/internal/gcev1"
+	"github.com/capq-go/capq/internal/lifecycle"
+	"github.com/capq-go/capq/internal/lro"
+	"github.com/capq-go/capq/internal/names"
+	"github.com/capq-go/capq/internal/vmspec"
+)
+
+// This file reads what only a VM's operations say: when it leaves the queue, and why it has gone.
+
+// goneState is the state of a VM that no longer exists, for which the service has no word.
+const goneState = "DELETED"
+
+// leastHold is how long a long poll must last to be cheaper than the reads that it stands in for.
+const leastHold = 2 * gce.QueuedPace
+
+var errNoInsert = errors.New("the insert of the VM is not listed")
+
+// history reads the operations on the VM that has the ID or, if that is empty, on the latest of its name.
+func history(ctx context.Context, c *core.Client, r names.Ref, id string) (gcev1.History, error) {
+	if id == "" {
+		id = r.Name
+	}
+	number, err := strconv.ParseUint(id, 10, 64)
+	if err == nil {
+		return gcev1.HistoryOfID(ctx, c, r, number)
+	}
+	named, err := gcev1.HistoryOfName(ctx, c, r, scheme.Collection)
+	named = slices.DeleteFunc(named, madeNoDifference)
+	if err != nil || len(named) == 0 {
+		return nil, err
+	}
+	latest := named[len(named)-1]
+	if latest.GetTargetId() == 0 { // an insert that failed before there was a VM
+		return gcev1.History{latest}, nil
+	}
+	return gcev1.HistoryOfID(ctx, c, r, latest.GetTargetId())
+}
+
+// madeNoDifference is true of an insert that found the name taken, and of any other change that failed.
+func madeNoDifference(op *computepb.Operation) bool {
+	details := gcev1.Details(op.GetError())
+	if op.GetOperationType() != "insert" {
+		return len(details) > 0
+	}
+	return errors.Is(fault.OfOperation(0, details, fault.Input{}), capq.ErrAlreadyExists)
+}
+
+// awaitGrant returns when the insert has ended. It pauses if the service answers at once.
+func awaitGrant(ctx context.Context, c *core.Client, r names.Ref, id string) error {
+	ops, err := history(ctx, c, r, id)
+	if err != nil {
+		return err
+	}
+	insert := slices.DeleteFunc(ops, madeNoDifference).Latest("insert")
+	if insert == nil {
+		return errNoInsert
+	}
+	for {
+		began := time.Now()
+		progress, err := gcev1.ReadOperation(ctx, c, r, insert.GetName(), lro.Held)
+		if err != nil || progress.Done {
+			return err
+		}
+		err = lro.Sleep(ctx, leastHold-time.Since(began), nil)
+		if err != nil {
+			return err
+		}
+	}
+}
+
+func epitaph(ctx context.Context, c *core.Client, r names.Ref, id string, typed *fault.Input) (lifecycle.Info, error) {
+	ops, err := history(ctx, c, r, id)
+	ops = slices.DeleteFunc(ops, madeNoDifference)
+	if err != nil || len(ops) == 0 {
+		return lifecycle.Info{}, err
+	}
+	cause, byUser := causeOfEnd(ops)
+	if cause == nil {
+		return lifecycle.Info{}, nil
+	}
+	insert := ops.Latest("insert")
+	if typed == nil {
+		cause, typed = withoutQuotes(cause, insert.GetName()), &fault.Input{}
+	}
+	status := lifecycle.Status(capq.PhaseEnded, goneState, cause, nil, *typed)
+	info := gce.Info(r.Name, ops[0].GetTargetId(), lifecycle.Time(insert.GetInsertTime()), status)
+	info.ByUser = byUser
+	return info, nil
+}
+
+// causeOfEnd puts the service's own acts before a delete, which may only be clearing up after them.
+func causeOfEnd(ops gcev1.History) (cause []fault.Detail, byUser bool) {
+	outcome, _ := gcev1.Progress(ops.Latest("insert"), nil) // with no insert, it is not Done
+	withdrawn := slices.ContainsFunc(outcome.Details, func(d fault.Detail) bool { return d.Code == "OPERATION_CANCELED_BY_USER" })
+	switch {
+	case len(outcome.Details) > 0 && !withdrawn:
+		return outcome.Details, false
+	case ops.Has("compute.instances.preempted"):
+		return []fault.Detail{{Message: "the service preempted the VM"}}, false
+	case ops.Has("compute.instances.deferredDelete"):
+		return []fault.Detail{{Message: "the service deleted the VM at the end of its run"}}, false
+	case withdrawn || ops.Has("delete"):
+		return []fault.Detail{{Message: "a user deleted the VM"}}, true
+	case outcome.Done:
+		return []fault.Detail{{Message: "the service deleted the VM and gave no reason, as it may when the wait runs out"}}, false
+	}
+	return nil, false
+}
+
+// withoutQuotes drops any message of the service's that may repeat a secret. It is
+// for a VM that went unread, and took with it the secrets that would be looked for.
+func withoutQuotes(details []fault.Detail, operation string) []fault.Detail {
+	for i, d := range details {
+		if d.Code != "" && vmspec.MayQuoteSpec(d) {
+			details[i] = fault.Detail{Code: d.Code, Reason: d.Reason, Message: "for the message, see gcloud compute operations describe " + operation}
+		}
+	}
+	return details
+}

@@ -1,0 +1,103 @@
+package vm
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	compute "cloud.google.com/go/compute/apiv1"
+	"cloud.google.com/go/compute/apiv1/computepb"
+
+	"github.com/capq-go/capq"
+	"github.com/capq-go/capq/internal/core"
+	"github.com/capq-go/capq/internal/gcev1"
+	"github.com/capq-go/capq/internal/lifecycle"
+	"github.com/capq-go/capq/internal/lro"
+	"github.com/capq-go/capq/internal/names"
+)
+
+// Zones returns, in order, the zones that offer a machine type to the client's
+// project. With regions, it looks only in those. A type that is offered nowhere
+// gives none. Google does not say which of the zones have capacity, or flex-start.
+func Zones(ctx context.Context, c *capq.Client, machineType string, regions ...string) ([]string, error) {
+	const verb = "vm.Zones"
+	inside, err := lifecycle.Inside(c)
+	if err != nil {
+		return nil, lifecycle.VerbError(verb, "", err)
+	}
+	ctx, cancel := inside.UntilClose(ctx)
+	defer cancel()
+	ctx, span := inside.StartSpan(ctx, verb)
+	zones, err := findZones(ctx, inside, machineType, regions)
+	if err != nil {
+		zones, err = nil, lifecycle.VerbError(verb, "", err)
+	}
+	inside.EndSpan(span, err)
+	return zones, err
+}
+
+// An area is some regions. With none, it is everywhere.
+type area []string
+
+func areaOf(regions []string) (area, error) {
+	var a area
+	for _, text := range regions {
+		region, err := names.Region("regions", text)
+		if err != nil {
+			return nil, err
+		}
+		a = append(a, region)
+	}
+	return a, nil
+}
+
+// excludes takes a scope such as zones/us-east5-a. It excludes none that it cannot place.
+func (a area) excludes(scope string) bool {
+	zone, isZone := strings.CutPrefix(scope, "zones/")
+	return isZone && len(a) > 0 && !slices.Contains(a, names.RegionOf(zone))
+}
+
+// unreachable prefers the zones' own warnings to the page's, which do not always say where.
+func unreachable(page lro.Page[compute.MachineTypesScopedListPair]) (scopes []string) {
+	for _, scope := range page.Items {
+		if scope.Value.GetWarning().GetCode() == "UNREACHABLE" {
+			scopes = append(scopes, scope.Key)
+		}
+	}
+	if scopes == nil {
+		return page.Unreachable
+	}
+	return scopes
+}
+
+func findZones(ctx context.Context, c *core.Client, machineType string, regions []string) (zones []string, _ error) {
+	wanted, err := names.Zonal("machineType", machineType, "machineTypes", names.Ref{})
+	if err != nil {
+		return nil, err
+	}
+	if wanted.Name == "" {
+		return nil, names.Invalid("machineType", "missing")
+	}
+	within, err := areaOf(regions)
+	if err != nil {
+		return nil, err
+	}
+	project, err := names.Project(c.Defaults)
+	if err != nil {
+		return nil, err
+	}
+	isWanted := func(t *computepb.MachineType) bool { return t.GetName() == wanted.Name }
+	err = lro.Pages(ctx, func(ctx context.Context, token string) (lro.Page[compute.MachineTypesScopedListPair], error) {
+		page, err := gcev1.MachineTypePage(ctx, c, project, token, fmt.Sprintf("name = %q", wanted.Name))
+		page.Unreachable = slices.DeleteFunc(unreachable(page), within.excludes)
+		return page, err
+	}, func(scope compute.MachineTypesScopedListPair) bool {
+		if !within.excludes(scope.Key) && slices.ContainsFunc(scope.Value.GetMachineTypes(), isWanted) {
+			zones = append(zones, names.Last(scope.Key))
+		}
+		return true
+	})
+	slices.Sort(zones)
+	return slices.Compact(zones), err
+}

@@ -1,0 +1,138 @@
+package vmgroup
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+
+	"cloud.google.com/go/compute/apiv1/computepb"
+
+	"github.com/capq-go/capq"
+	"github.com/capq-go/capq/internal/gce"
+	"github.com/capq-go/capq/internal/lifecycle"
+	"github.com/capq-go/capq/internal/names"
+	"github.com/capq-go/capq/internal/vmspec"
+	"github.com/capq-go/capq/vm"
+)
+
+// CreateArgs describes a group. Give Count or Topology.
+type CreateArgs struct {
+	// These are as in [Ref].
+	Project, Zone string
+
+	// Name is made up by Create if it is empty. Ensure needs one.
+	Name string
+
+	// Count is the number of VMs, up to 10,000. By default Google allows 1,000.
+	Count int
+	// Topology asks for a multi-host TPU slice, such as 4x4 for v6e, or 2x2x4 for
+	// v5p and TPU7x. It sets the number of VMs. For one host, use package vm.
+	Topology string
+
+	// Spec describes each VM. Spot is only for a slice, whose VMs Google stops, with
+	// their disks kept, when it preempts them. OnDemand without a Topology needs a
+	// RunDuration of 10 minutes to 7 days.
+	Spec vm.Spec
+
+	// RequestID is a UUID by which Google recognises a repeat. The default is a random one.
+	RequestID string
+}
+
+// Await returns a, so that CreateArgs is an output.Input.
+func (a CreateArgs) Await(context.Context) (CreateArgs, error) { return a, nil }
+
+func (a CreateArgs) spec() lifecycle.Spec[Group] {
+	return lifecycle.Spec[Group]{Ref: Ref{a.Project, a.Zone, a.Name}.internal(), RequestID: a.RequestID, Nameless: true, Plan: a.plan}
+}
+
+func (a CreateArgs) plan(d lifecycle.Draft) (plan lifecycle.Plan[Group], err error) {
+	shape, err := vmspec.Build(vmspec.Spec(a.Spec), d.Ref)
+	if err != nil {
+		return plan, err
+	}
+	m := mark{
+		Maker: maker, Name: d.Ref.Name, Tag: d.Tag, Holder: d.Holder, Count: a.Count,
+		MachineType: shape.Spec.MachineType, Model: shape.Spec.Model(), RunSeconds: int64(shape.RunDuration().Seconds()), Seal: shape.Seal(),
+	}
+	m.Topology, m.Count, err = a.size(m.MachineType)
+	if err != nil {
+		return plan, err
+	}
+	err = checkForGroup(shape.Spec, m)
+	if err != nil {
+		return plan, err
+	}
+	if m.Model == gce.Spot {
+		// A managed instance group refuses Spot VMs that delete themselves.
+		shape.Properties.Scheduling.InstanceTerminationAction = new("STOP")
+	}
+	fingerprint := lifecycle.Fingerprint(&struct {
+		Name, Topology string
+		Count          int
+		Properties     *computepb.InstanceProperties
+	}{m.Name, m.Topology, m.Count, shape.Properties})
+	return lifecycle.Plan[Group]{
+		Order: lifecycle.Order{
+			Parts: partsOf(d.Ref, m, shape.Labelled(d)), Fingerprint: fingerprint, Input: vmspec.Input(shape.Properties), Hint: shape.Hint(),
+		},
+		Sent:    convert(d.Ref, found{mark: m}, capq.Status{Phase: capq.PhaseUnknown}),
+		Differs: func(v *Group) string { return differs(shape, m, v) },
+	}, nil
+}
+
+// size returns the clean topology, if there is one, and the number of VMs.
+func (a CreateArgs) size(machineType string) (topology string, count int, err error) {
+	if a.Count < 0 || a.Count > lifecycle.MaxMachines {
+		return "", 0, names.Invalid("Count", fmt.Sprintf("%d is outside the range of 1 to %d", a.Count, lifecycle.MaxMachines))
+	}
+	topology, hosts, err := readTopology(a.Topology, machineType)
+	switch {
+	case err != nil:
+		return "", 0, err
+	case topology != "" && a.Count != 0 && a.Count != hosts:
+		return "", 0, names.Invalid("Count", fmt.Sprintf("it is %d, but the topology %s has %d VMs", a.Count, topology, hosts))
+	case topology != "":
+		return topology, hosts, nil
+	case gce.IsTPU(machineType):
+		return "", 0, names.Invalid("Topology", "missing, and a group of TPUs needs one; for a single host, use package vm")
+	case a.Count == 0:
+		return "", 0, names.Invalid("Count", "missing; give a number of VMs, or a Topology")
+	}
+	return "", a.Count, nil
+}
+
+// checkForGroup refuses what one VM may have, but the VMs of a group may not.
+func checkForGroup(spec vmspec.Spec, m mark) error {
+	scheduling := spec.Properties.GetScheduling()
+	action := cmp.Or(scheduling.GetInstanceTerminationAction(), m.terminationAction())
+	switch {
+	case spec.Spot && !m.isSlice():
+		return names.Invalid("Spec.Spot", "Google does not queue for a group of Spot VMs; use package vm for each, or give a Topology")
+	case spec.Spot && spec.RunDuration != 0:
+		return names.Invalid("Spec.RunDuration", "Google cannot delete the Spot VMs of a group; Delete the slice when its time is up")
+	case action != m.terminationAction():
+		return names.Invalid("Spec.Properties.Scheduling", "the InstanceTerminationAction of this group must be "+m.terminationAction())
+	case len(spec.Properties.GetResourcePolicies()) > 0:
+		return names.Invalid("Spec.Properties.ResourcePolicies", "the VMs of a group cannot have a placement policy")
+	case m.isSlice() || !spec.OnDemand:
+		return nil
+	case spec.RunDuration == 0:
+		return names.Invalid("Spec.RunDuration", "missing, and a group of OnDemand VMs needs it")
+	}
+	return names.CheckDuration("Spec.RunDuration", spec.RunDuration, vmspec.ShortestRun, vmspec.LongestRun)
+}
+
+// differs names a field that the caller set and that v has otherwise.
+func differs(shape vmspec.Shape, sent mark, v *Group) string {
+	got := v.found.mark
+	switch {
+	case got.Topology != sent.Topology:
+		return "Topology"
+	case got.Count != sent.Count:
+		return "Count"
+	case v.found.next != "" && got.Seal != sent.Seal:
+		// The parts that exist would not fit the rest, even where the caller has set nothing.
+		return cmp.Or(shape.Differs(got.Seal), "Spec")
+	}
+	return shape.Differs(got.Seal)
+}

@@ -1,0 +1,86 @@
+package vmgroup
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/capq-go/capq"
+	"github.com/capq-go/capq/internal/core"
+	"github.com/capq-go/capq/internal/fault"
+	"github.com/capq-go/capq/internal/gce"
+	"github.com/capq-go/capq/internal/gcev1"
+	"github.com/capq-go/capq/internal/lifecycle"
+	"github.com/capq-go/capq/internal/lro"
+	"github.com/capq-go/capq/internal/names"
+	"github.com/capq-go/capq/internal/watch"
+)
+
+// readCost is the number of requests in a read of a queued group.
+const readCost = 2
+
+var scheme = names.Scheme{Collection: "instanceGroupManagers", Home: names.InZone, Rule: names.ComputeRule}
+
+var kind = lifecycle.Register(&lifecycle.Kind[Group]{
+	Driver: lifecycle.Driver{
+		Traits: lifecycle.Traits{
+			Package: "vmgroup", Scheme: scheme,
+			Machines: lifecycle.EndWithRequest, Withdrawal: lifecycle.ByCancel, Addressing: lifecycle.ByNameOnly,
+			Insertion: lifecycle.EndsWhenQueued, Provisioning: lifecycle.Hidden, Listing: lifecycle.ReadPerEntry,
+			QueuedPace: gce.QueuedPace,
+		},
+		Revoke: withdraw, Remove: removePart, Destroy: removePart,
+		Inspect: inspect, MachineHint: gcev1.MachineHint,
+		RequestHints: func(c *core.Client, r names.Ref) []watch.Hint {
+			return []watch.Hint{gcev1.GroupHint(c, inGroup(r), readCost)}
+		},
+	},
+	Read: read, Page: page, Describe: describe,
+	Roster: func(v *Group) lifecycle.Roster { return lifecycle.Roster{Size: v.Count, RunFor: v.RunDuration} },
+	Clone: func(v *Group) *Group {
+		f := v.found
+		f.group, f.request = proto.CloneOf(f.group), proto.CloneOf(f.request)
+		return convert(v.Ref.internal(), f, v.Status)
+	},
+	Stamp: func(v *Group, id string) { v.RequestID = id },
+})
+
+func describe(v *Group) lifecycle.Info {
+	f := v.found
+	return lifecycle.Info{
+		Name: v.Name, ID: f.mark.Tag, Tag: f.mark.Tag, Holder: f.mark.Holder, Created: v.CreateTime, Status: v.Status,
+		ByUser:   v.State == "CANCELLED" || f.emptiedBy != theService,
+		Stopped:  v.Status.Phase == capq.PhaseEnded && count(f.group).holdsVMs(),
+		LastPart: f.last, NextPart: f.next,
+	}
+}
+
+// page reads each group that a page of the list shows with a mark, as the list alone cannot give its state.
+func page(ctx context.Context, c *core.Client, r names.Ref, token string, _ watch.Depth) (lro.Page[*Group], error) {
+	listed, err := gcev1.GroupPage(ctx, c, r, token, gce.ListOf("name,description"))
+	if err != nil {
+		return lro.Page[*Group]{}, err
+	}
+	groups := make([]*Group, len(listed.Items))
+	reads, ctx := errgroup.WithContext(ctx)
+	reads.SetLimit(lifecycle.ParallelCalls)
+	for i, entry := range listed.Items {
+		_, marked := readMark(entry.GetDescription(), entry.GetName())
+		if !marked {
+			continue
+		}
+		reads.Go(func() (err error) {
+			groups[i], err = read(ctx, c, r.Named(entry.GetName()))
+			if fault.Gone(err) || errors.Is(err, errNotOurs) { // the list lags
+				return nil
+			}
+			return err
+		})
+	}
+	err = reads.Wait()
+	groups = slices.DeleteFunc(groups, func(g *Group) bool { return g == nil })
+	return lro.Page[*Group]{Items: groups, Next: listed.Next, Unreachable: listed.Unreachable}, err
+}

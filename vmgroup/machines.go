@@ -1,0 +1,86 @@
+package vmgroup
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"cloud.google.com/go/compute/apiv1/computepb"
+
+	"github.com/capq-go/capq/internal/core"
+	"github.com/capq-go/capq/internal/fault"
+	"github.com/capq-go/capq/internal/gce"
+	"github.com/capq-go/capq/internal/gcev1"
+	"github.com/capq-go/capq/internal/lifecycle"
+)
+
+// inspect reads the VMs that the roster names. Until it names them, the group is asked which they are.
+func inspect(ctx context.Context, c *core.Client, s lifecycle.Search) ([]lifecycle.Machine, error) {
+	if s.Roster.Names != nil {
+		return readVMs(ctx, c, s, nil)
+	}
+	group, err := gcev1.GetGroup(ctx, c, inGroup(s.Ref))
+	if err != nil && !fault.Gone(err) {
+		return nil, err
+	}
+	m, marked := readMark(group.GetDescription(), s.Ref.Name)
+	if !marked || (s.Roster.Tag != "" && m.Tag != s.Roster.Tag) {
+		return withVacancies(nil, s, s.Roster.Size), nil // the group has gone, and took its VMs with it
+	}
+	entries, err := gcev1.ListEntries(ctx, c, inGroup(s.Ref))
+	if err != nil {
+		return nil, err
+	}
+	s.Roster.Names = slices.DeleteFunc(slices.Sorted(maps.Keys(entries)), func(name string) bool {
+		// A list that lags may be that of an earlier group of this name.
+		return !strings.HasPrefix(name, baseName(m.Name, m.Tag)+"-") || awaited(entries[name])
+	})
+	machines, err := readVMs(ctx, c, s, entries)
+	if err != nil {
+		return nil, err
+	}
+	// The group's target size falls with each VM that it loses, of which the list may still show some.
+	unlisted := m.Count - int(group.GetTargetSize())
+	for _, machine := range machines {
+		if machine.Condition == lifecycle.Vacant || machine.Leaving() {
+			unlisted--
+		}
+	}
+	return withVacancies(machines, s, min(unlisted, m.Count-len(machines))), nil
+}
+
+// awaited reports whether an entry only keeps a place for a VM that is still queued.
+func awaited(entry *computepb.ManagedInstance) bool {
+	status := entry.GetInstanceStatus()
+	return strings.HasPrefix(entry.GetCurrentAction(), "CREATING") && (status == "" || status == "PENDING")
+}
+
+// readVMs confirms each name by the VM itself. The names have the group's tag in them, so the VMs are its own.
+func readVMs(ctx context.Context, c *core.Client, s lifecycle.Search, entries gcev1.Entries) ([]lifecycle.Machine, error) {
+	vms, err := gcev1.Finder(c, s.Ref.Project, s.Ref.Zone, gce.VMFields).Find(ctx, s)
+	if err != nil {
+		return nil, err
+	}
+	var machines []lifecycle.Machine
+	for worker, name := range s.Roster.Names {
+		m, exists := gcev1.Member(name, s.Ref.Zone, worker, entries[name], vms[worker])
+		if exists {
+			m.Owner = lifecycle.Ours
+			machines = append(machines, m)
+		}
+	}
+	return machines, nil
+}
+
+// withVacancies adds machines that stand for VMs which went before their names were learned.
+func withVacancies(machines []lifecycle.Machine, s lifecycle.Search, lost int) []lifecycle.Machine {
+	for range lost {
+		name := fmt.Sprintf("%s-unnamed-%04d", baseName(s.Ref.Name, s.Roster.Tag), len(machines))
+		m := gce.VM{Name: name}.Machine(s.Ref.Zone, len(machines), "")
+		m.Condition, m.Owner = lifecycle.Vacant, lifecycle.Ours
+		machines = append(machines, m)
+	}
+	return machines
+}

@@ -1,0 +1,134 @@
+package vmgroup
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	compute "cloud.google.com/go/compute/apiv1"
+	"cloud.google.com/go/compute/apiv1/computepb"
+
+	"github.com/capq-go/capq"
+	"github.com/capq-go/capq/internal/core"
+	"github.com/capq-go/capq/internal/gce"
+	"github.com/capq-go/capq/internal/gcev1"
+	"github.com/capq-go/capq/internal/lifecycle"
+	"github.com/capq-go/capq/internal/lro"
+	"github.com/capq-go/capq/internal/names"
+	"github.com/capq-go/capq/internal/vmspec"
+)
+
+// The parts, in the order in which they are made. Only a slice has a policy, and it has no request.
+const (
+	templatePart = "instance template"
+	policyPart   = "workload policy"
+	groupPart    = "managed instance group"
+	requestPart  = "resize request"
+)
+
+var policies = &gcev1.API[*compute.ResourcePoliciesClient]{New: compute.NewResourcePoliciesRESTClient}
+
+func partsOf(r names.Ref, m mark, properties *computepb.InstanceProperties) []lifecycle.Part {
+	regional := regionalPart(r)
+	link := func(collection string) *string {
+		return new("projects/" + r.Project + "/regions/" + regional.Region + "/" + collection + "/" + regional.Name)
+	}
+	template := lifecycle.Part{Name: templatePart, Insert: insertTemplate(
+		&computepb.InstanceTemplate{Name: &regional.Name, Description: m.description(), Properties: properties})}
+	group := &computepb.InstanceGroupManager{
+		Name: &r.Name, Description: m.description(), BaseInstanceName: new(baseName(m.Name, m.Tag)),
+		InstanceTemplate: link("instanceTemplates"), TargetSize: new(int32(0)),
+		InstanceLifecyclePolicy: &computepb.InstanceGroupManagerInstanceLifecyclePolicy{DefaultActionOnFailure: new("DO_NOTHING")},
+	}
+	if m.isSlice() {
+		policy := &computepb.ResourcePolicy{Name: &regional.Name, Description: m.description(),
+			WorkloadPolicy: &computepb.ResourcePolicyWorkloadPolicy{Type: new("HIGH_THROUGHPUT"), AcceleratorTopology: &m.Topology}}
+		group.TargetSize = new(int32(m.Count))
+		group.TargetSizePolicy = &computepb.InstanceGroupManagerTargetSizePolicy{Mode: new("BULK")}
+		group.ResourcePolicies = &computepb.InstanceGroupManagerResourcePolicies{WorkloadPolicy: link("resourcePolicies")}
+		return []lifecycle.Part{template, {Name: policyPart, Insert: insertPolicy(policy)}, {Name: groupPart, Insert: insertGroup(group)}}
+	}
+	request := &computepb.InstanceGroupManagerResizeRequest{Name: &r.Name, Description: m.description(), ResizeBy: new(int32(m.Count))}
+	if m.Model == gce.Standard { // only the other models may leave it to the template
+		request.RequestedRunDuration = vmspec.Seconds(time.Duration(m.RunSeconds) * time.Second)
+	}
+	return []lifecycle.Part{template, {Name: groupPart, Insert: insertGroup(group)}, {Name: requestPart, Insert: ofRequest(gcev1.InsertResize(request))}}
+}
+
+// ofRequest sends a change to the group's resize request.
+func ofRequest(change lifecycle.Change) lifecycle.Change {
+	return func(ctx context.Context, call lifecycle.Call) (*lro.Operation, error) {
+		call.Ref = inGroup(call.Ref)
+		return change(ctx, call)
+	}
+}
+
+func insertTemplate(body *computepb.InstanceTemplate) lifecycle.Change {
+	return func(ctx context.Context, call lifecycle.Call) (*lro.Operation, error) {
+		at := regionalPart(call.Ref)
+		return gcev1.Change(ctx, call.Client, gcev1.RegionTemplates, at, func(ctx context.Context, g *compute.RegionInstanceTemplatesClient) (*compute.Operation, error) {
+			return g.Insert(ctx, &computepb.InsertRegionInstanceTemplateRequest{Project: at.Project, Region: at.Region, InstanceTemplateResource: body, RequestId: &call.RequestID})
+		})
+	}
+}
+
+func insertPolicy(body *computepb.ResourcePolicy) lifecycle.Change {
+	return func(ctx context.Context, call lifecycle.Call) (*lro.Operation, error) {
+		at := regionalPart(call.Ref)
+		return gcev1.Change(ctx, call.Client, policies, at, func(ctx context.Context, g *compute.ResourcePoliciesClient) (*compute.Operation, error) {
+			return g.Insert(ctx, &computepb.InsertResourcePolicyRequest{Project: at.Project, Region: at.Region, ResourcePolicyResource: body, RequestId: &call.RequestID})
+		})
+	}
+}
+
+func insertGroup(body *computepb.InstanceGroupManager) lifecycle.Change {
+	return func(ctx context.Context, call lifecycle.Call) (*lro.Operation, error) {
+		r := call.Ref
+		return gcev1.Change(ctx, call.Client, gcev1.Groups, r, func(ctx context.Context, g *compute.InstanceGroupManagersClient) (*compute.Operation, error) {
+			return g.Insert(ctx, &computepb.InsertInstanceGroupManagerRequest{Project: r.Project, Zone: r.Zone, InstanceGroupManagerResource: body, RequestId: &call.RequestID})
+		})
+	}
+}
+
+func getPolicy(ctx context.Context, c *core.Client, at names.Ref) (*computepb.ResourcePolicy, error) {
+	return gcev1.Get(ctx, c, policies, at, func(ctx context.Context, g *compute.ResourcePoliciesClient) (*computepb.ResourcePolicy, error) {
+		return g.Get(ctx, &computepb.GetResourcePolicyRequest{Project: at.Project, Region: at.Region, ResourcePolicy: at.Name}, gcev1.NoRetry)
+	})
+}
+
+// removePart deletes the newest part. The managed instance group takes its request and its VMs with it.
+func removePart(ctx context.Context, call lifecycle.Call) (*lro.Operation, error) {
+	r, at, id := call.Ref, regionalPart(call.Ref), &call.RequestID
+	switch call.Part {
+	case templatePart:
+		return gcev1.Change(ctx, call.Client, gcev1.RegionTemplates, at, func(ctx context.Context, g *compute.RegionInstanceTemplatesClient) (*compute.Operation, error) {
+			return g.Delete(ctx, &computepb.DeleteRegionInstanceTemplateRequest{Project: at.Project, Region: at.Region, InstanceTemplate: at.Name, RequestId: id})
+		})
+	case policyPart:
+		return gcev1.Change(ctx, call.Client, policies, at, func(ctx context.Context, g *compute.ResourcePoliciesClient) (*compute.Operation, error) {
+			return g.Delete(ctx, &computepb.DeleteResourcePolicyRequest{Project: at.Project, Region: at.Region, ResourcePolicy: at.Name, RequestId: id})
+		})
+	}
+	return gcev1.Change(ctx, call.Client, gcev1.Groups, r, func(ctx context.Context, g *compute.InstanceGroupManagersClient) (*compute.Operation, error) {
+		return g.Delete(ctx, &computepb.DeleteInstanceGroupManagerRequest{Project: r.Project, Zone: r.Zone, InstanceGroupManager: r.Name, RequestId: id})
+	})
+}
+
+// withdraw takes a group out of the queue. A slice has no cancel, so it is resized
+// to nothing. That would destroy any VMs too, so it is checked for them first.
+func withdraw(ctx context.Context, call lifecycle.Call) (*lro.Operation, error) {
+	if call.Part == requestPart {
+		return ofRequest(gcev1.CancelResize)(ctx, call)
+	}
+	r := call.Ref
+	group, err := gcev1.GetGroup(ctx, call.Client, inGroup(r))
+	if err != nil {
+		return &lro.Operation{}, err
+	}
+	if count(group).started() {
+		return &lro.Operation{}, fmt.Errorf("%w: the slice has VMs, so it cannot be withdrawn", capq.ErrWrongState)
+	}
+	return gcev1.Change(ctx, call.Client, gcev1.Groups, r, func(ctx context.Context, g *compute.InstanceGroupManagersClient) (*compute.Operation, error) {
+		return g.Resize(ctx, &computepb.ResizeInstanceGroupManagerRequest{Project: r.Project, Zone: r.Zone, InstanceGroupManager: r.Name, Size: 0, RequestId: &call.RequestID})
+	})
+}

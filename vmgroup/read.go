@@ -1,0 +1,170 @@
+package vmgroup
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"cloud.google.com/go/compute/apiv1/computepb"
+
+	"github.com/capq-go/capq"
+	"github.com/capq-go/capq/internal/core"
+	"github.com/capq-go/capq/internal/fault"
+	"github.com/capq-go/capq/internal/gcev1"
+	"github.com/capq-go/capq/internal/lifecycle"
+	"github.com/capq-go/capq/internal/names"
+	"github.com/capq-go/capq/internal/vmspec"
+)
+
+// requestKept is how long Google keeps a resize request that has finished.
+const requestKept = 14 * 24 * time.Hour
+
+var errNotOurs = fmt.Errorf("%w by a managed instance group that package vmgroup did not make", capq.ErrAlreadyExists)
+
+// found is what exists of a group.
+type found struct {
+	mark    mark
+	created time.Time
+	// last is the newest part that exists. next is the one to make, or empty once all have been.
+	last, next string
+	group      *computepb.InstanceGroupManager
+	request    *computepb.InstanceGroupManagerResizeRequest
+	emptiedBy  emptier
+}
+
+func read(ctx context.Context, c *core.Client, r names.Ref) (*Group, error) {
+	if names.IsNumber(r.Name) {
+		return nil, names.Invalid("Name", "give the group's name, as a numeric ID does not lead to its other parts")
+	}
+	group, err := gcev1.GetGroup(ctx, c, inGroup(r))
+	if err != nil && !fault.Gone(err) {
+		return nil, err
+	}
+	m, marked := readMark(group.GetDescription(), r.Name)
+	var f found
+	switch {
+	case marked:
+		f, err = readRest(ctx, c, r, m, group)
+	case err == nil:
+		f, err = readRegionalParts(ctx, c, r, errNotOurs)
+	default:
+		f, err = readRegionalParts(ctx, c, r, err)
+	}
+	if err != nil {
+		return nil, err
+	}
+	typed, err := f.readSecrets(ctx, c, r)
+	if err != nil {
+		return nil, err
+	}
+	return convert(r, f, f.status(typed)), nil
+}
+
+// readRegionalParts finds what there is of a group that has no managed instance group. If nothing, it returns absent.
+func readRegionalParts(ctx context.Context, c *core.Client, r names.Ref, absent error) (found, error) {
+	policy, err := getPolicy(ctx, c, regionalPart(r))
+	if err != nil && !fault.Gone(err) {
+		return found{}, err
+	}
+	template, err := gcev1.GetRegionTemplate(ctx, c, regionalPart(r))
+	if err != nil && !fault.Gone(err) {
+		return found{}, err
+	}
+	policyMark, hasPolicy := readMark(policy.GetDescription(), r.Name)
+	templateMark, hasTemplate := readMark(template.GetDescription(), r.Name)
+	switch {
+	case !hasTemplate && !hasPolicy:
+		return found{}, absent
+	case !hasTemplate:
+		return found{mark: policyMark, created: lifecycle.Time(policy.GetCreationTimestamp()), last: policyPart, next: templatePart}, nil
+	}
+	f := found{mark: templateMark, created: lifecycle.Time(template.GetCreationTimestamp()), last: templatePart, next: groupPart}
+	if hasPolicy {
+		f.last = policyPart
+	}
+	// A policy that an earlier group left behind is there to be deleted, but not to be used.
+	if f.mark.isSlice() && policyMark.Tag != f.mark.Tag {
+		f.next = policyPart
+	}
+	return f, nil
+}
+
+// readRest completes a managed instance group that has the mark.
+func readRest(ctx context.Context, c *core.Client, r names.Ref, m mark, group *computepb.InstanceGroupManager) (f found, err error) {
+	f = found{mark: m, created: lifecycle.Time(group.GetCreationTimestamp()), last: groupPart, group: group}
+	if !m.isSlice() {
+		err = f.readRequest(ctx, c, r)
+		if err != nil {
+			return f, err
+		}
+	}
+	if f.next == "" && f.emptied() {
+		f.emptiedBy, err = whoEmptied(ctx, c, r, f.group)
+	}
+	return f, err
+}
+
+func (f *found) readRequest(ctx context.Context, c *core.Client, r names.Ref) error {
+	request, err := gcev1.GetResize(ctx, c, inGroup(r))
+	if err != nil && !fault.Gone(err) {
+		return err
+	}
+	requestMark, _ := readMark(request.GetDescription(), r.Name)
+	if requestMark.Tag != f.mark.Tag {
+		// Google forgets a request, so that of an old group, or of one with VMs, is not missing.
+		if !count(f.group).holdsVMs() && (f.created.IsZero() || time.Since(f.created) < requestKept) {
+			f.next = requestPart
+		}
+		return nil
+	}
+	f.request, f.last = request, requestPart
+	if !f.emptied() {
+		return nil
+	}
+	// The group was read first, so it may have been empty only because the request was yet to come.
+	again, err := gcev1.GetGroup(ctx, c, inGroup(r))
+	if err != nil && !fault.Gone(err) {
+		return err
+	}
+	if again.GetId() == f.group.GetId() && err == nil {
+		f.group = again
+	}
+	return nil
+}
+
+// An emptier is what took a group's VMs, or its place in the queue, away.
+type emptier int
+
+const (
+	theService emptier = iota // or nothing says
+	aResize
+	aDelete
+)
+
+// whoEmptied asks the group's operations, as the group looks the same whoever it was.
+func whoEmptied(ctx context.Context, c *core.Client, r names.Ref, group *computepb.InstanceGroupManager) (emptier, error) {
+	const prefix = "compute.instanceGroupManagers."
+	ops, err := gcev1.HistoryOfID(ctx, c, r, group.GetId())
+	switch {
+	case fault.Transient(err):
+		return theService, err
+	case ops.Has(prefix + "delete"):
+		return aDelete, nil
+	case ops.Has(prefix + "resize"):
+		return aResize, nil
+	}
+	return theService, nil // the state is known even where the operations may not be listed
+}
+
+// readSecrets reads the template, if the service reports an error that may quote it.
+func (f found) readSecrets(ctx context.Context, c *core.Client, r names.Ref) (fault.Input, error) {
+	if len(f.failure()) == 0 && !slices.ContainsFunc(f.holdup(), vmspec.MayQuoteSpec) {
+		return fault.Input{}, nil
+	}
+	template, err := gcev1.GetRegionTemplate(ctx, c, regionalPart(r))
+	if err != nil && !fault.Gone(err) {
+		return fault.Input{}, err
+	}
+	return vmspec.Input(template.GetProperties()), nil
+}

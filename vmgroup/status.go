@@ -1,0 +1,126 @@
+package vmgroup
+
+import (
+	"cloud.google.com/go/compute/apiv1/computepb"
+
+	"github.com/capq-go/capq"
+	"github.com/capq-go/capq/internal/fault"
+	"github.com/capq-go/capq/internal/gcev1"
+	"github.com/capq-go/capq/internal/lifecycle"
+)
+
+// A census is a managed instance group's own word on its VMs.
+type census struct {
+	target   int32 // the places that it keeps, with a VM or without
+	coming   int32 // places whose VM is yet to be made
+	settled  int32 // places whose VM has been made
+	going    int32 // VMs that it is deleting
+	absent   int32 // places that have no VM
+	underWay int32 // VMs that are starting or running
+	halted   int32 // VMs that have stopped, and still have their disks
+}
+
+func count(group *computepb.InstanceGroupManager) census {
+	actions, vms := group.GetCurrentActions(), group.GetStatus().GetCurrentInstanceStatuses()
+	return census{
+		target: group.GetTargetSize(),
+		coming: actions.GetCreating() + actions.GetCreatingWithoutRetries(),
+		settled: actions.GetNone() + actions.GetVerifying() + actions.GetRefreshing() + actions.GetRecreating() + actions.GetRestarting() +
+			actions.GetStarting() + actions.GetStopping() + actions.GetSuspending() + actions.GetResuming(),
+		going:    actions.GetDeleting(),
+		absent:   vms.GetNonExistent(),
+		underWay: vms.GetProvisioning() + vms.GetStaging() + vms.GetRunning(),
+		halted:   vms.GetStopped() + vms.GetSuspended() + vms.GetTerminated(),
+	}
+}
+
+// holdsVMs is true unless the group says that each of its places is empty or yet to be filled.
+func (c census) holdsVMs() bool { return c.settled > 0 && c.target > c.absent }
+
+// started reports whether Google has begun to give the group its VMs.
+func (c census) started() bool { return c.underWay > 0 || c.holdsVMs() }
+
+// spent reports whether no VM runs, and none is to come.
+func (c census) spent() bool { return c.coming == 0 && c.target <= c.absent+c.halted }
+
+// emptied reports whether the group's own counts, and not its request, say how it ended.
+func (f found) emptied() bool {
+	if f.mark.isSlice() {
+		return f.group.GetTargetSize() == 0 || (f.topology().GetState() == "ACTIVE" && count(f.group).spent())
+	}
+	return (f.request == nil || f.request.GetState() == "SUCCEEDED") && count(f.group).spent()
+}
+
+func (f found) topology() *computepb.InstanceGroupManagerStatusAcceleratorTopology {
+	for _, topology := range f.group.GetStatus().GetAppliedAcceleratorTopologies() {
+		return topology
+	}
+	return nil
+}
+
+// status says how the parts are, together. Typed is what their errors are redacted by.
+func (f found) status(typed fault.Input) capq.Status {
+	switch {
+	case f.next != "":
+		return lifecycle.Status(capq.PhaseCreating, "CREATING", nil, because("it has no "+f.next+"; if nothing is making or deleting it, call Ensure or Delete"), typed)
+	case f.emptied():
+		return f.emptiedStatus()
+	case f.mark.isSlice():
+		phase, state := f.slicePhase()
+		return lifecycle.Status(phase, state, f.failure(), f.holdup(), typed)
+	case f.request == nil: // Google has forgotten it, and its VMs run on
+		return capq.Status{Phase: capq.PhaseReady, State: "SUCCEEDED"}
+	}
+	return gcev1.ResizeStatus(f.request, typed)
+}
+
+func because(message string) []fault.Detail { return []fault.Detail{{Message: message}} }
+
+func (f found) emptiedStatus() capq.Status {
+	phase, state, cause := capq.PhaseEnded, "ENDED", because("none of its VMs runs any more")
+	switch {
+	case f.emptiedBy == aDelete:
+		phase, state, cause = capq.PhaseDeleting, "DELETING", nil
+	case count(f.group).going > 0:
+		phase, state, cause = capq.PhaseStopping, "STOPPING", because("its last VMs are being deleted")
+	case f.emptiedBy == aResize:
+		state, cause = "CANCELLED", nil
+	}
+	return lifecycle.Status(phase, state, cause, nil, fault.Input{})
+}
+
+func (f found) slicePhase() (capq.Phase, string) {
+	state := f.topology().GetState()
+	waits := state == "ACTIVATING" || f.group.GetStatus().GetBulkInstanceOperation().GetInProgress()
+	switch {
+	case state == "ACTIVE" || state == "ACTIVE_DEGRADED":
+		return capq.PhaseReady, state
+	case state == "FAILED":
+		return capq.PhaseEnded, state
+	case state == "DEACTIVATING":
+		return capq.PhaseStopping, state
+	case state == "REACTIVATING": // Google is repairing it
+		return capq.PhaseProvisioning, state
+	case waits && count(f.group).started():
+		return capq.PhaseProvisioning, "PROVISIONING"
+	case waits:
+		return capq.PhaseQueued, "ACTIVATING"
+	}
+	return capq.PhaseUnknown, state
+}
+
+// failure returns the errors that ended the request.
+func (f found) failure() []fault.Detail {
+	if f.mark.isSlice() {
+		return gcev1.Details(f.topology().GetStateDetails().GetError())
+	}
+	return gcev1.Details(f.request.GetStatus().GetError())
+}
+
+// holdup returns the errors of the latest attempt to fill it.
+func (f found) holdup() []fault.Detail {
+	if f.mark.isSlice() {
+		return gcev1.Details(f.group.GetStatus().GetBulkInstanceOperation().GetLastProgressCheck().GetError())
+	}
+	return gcev1.Details(f.request.GetStatus().GetLastAttempt().GetError())
+}

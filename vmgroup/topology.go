@@ -1,0 +1,56 @@
+package vmgroup
+
+import (
+	"fmt"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"github.com/capq-go/capq/internal/gce"
+	"github.com/capq-go/capq/internal/lifecycle"
+	"github.com/capq-go/capq/internal/names"
+)
+
+// chipsPerHost holds for every multi-host slice that Google offers.
+const chipsPerHost = 4
+
+var (
+	topologyForm     = regexp.MustCompile(`^[1-9]\d{0,3}(x[1-9]\d{0,3}){1,2}$`)
+	topologySpelling = strings.NewReplacer(" ", "", "X", "x", "×", "x")
+
+	// topologyExamples have as many sides as any topology of their series.
+	topologyExamples = map[string]string{"ct5p": "2x2x4", "tpu7x": "2x2x4", "ct6e": "4x4"}
+)
+
+// readTopology returns a topology as Google spells it, and its number of VMs. Both are zero for empty text.
+func readTopology(text, machineType string) (topology string, hosts int, err error) {
+	topology = topologySpelling.Replace(strings.TrimSpace(text))
+	if topology == "" {
+		return "", 0, nil
+	}
+	if !topologyForm.MatchString(topology) {
+		return "", 0, names.Invalid("Topology", fmt.Sprintf("%.40q is not of the form 4x4 or 2x2x4", text))
+	}
+	chips := int64(1)
+	for side := range strings.SplitSeq(topology, "x") {
+		n, _ := strconv.ParseInt(side, 10, 64) // the form allows only digits
+		chips *= n
+	}
+	example, known := topologyExamples[gce.Series(machineType)]
+	var problem string
+	switch {
+	case gce.HasGPUs(machineType):
+		problem = machineType + " has GPUs, and a topology is for TPUs; give a Count"
+	case known && strings.Count(topology, "x") != strings.Count(example, "x"):
+		problem = fmt.Sprintf("%s does not fit %s, whose topologies are such as %s", topology, machineType, example)
+	case chips <= chipsPerHost:
+		problem = topology + " is a single host; use package vm"
+	case known && !strings.HasSuffix(machineType, "-4t"):
+		return "", 0, names.Invalid("Spec.MachineType", machineType+" is for a single host; a slice takes the type that ends in -4t")
+	case chips%chipsPerHost != 0 || chips/chipsPerHost > lifecycle.MaxMachines:
+		problem = fmt.Sprintf("%s is not 2 to %d hosts of %d chips", topology, lifecycle.MaxMachines, chipsPerHost)
+	default:
+		return topology, int(chips / chipsPerHost), nil
+	}
+	return "", 0, names.Invalid("Topology", problem)
+}
