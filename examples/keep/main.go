@@ -1,8 +1,10 @@
 // Command keep holds a spot TPU, and gets another each time it is preempted.
-// An interrupt releases it.
 //
-// By default it runs on the emulator, which preempts the first. With -project it
-// runs against Google Cloud, where the machines cost money.
+// An interrupt or SIGTERM only stops the program. The TPU runs on, and bills, and
+// the next run carries on with it. Run it with -release to give the TPU back.
+//
+// By default it runs on the emulator, where it preempts the first TPU and releases
+// the second. With -project it runs against Google Cloud, where the machines cost money.
 package main
 
 import (
@@ -13,69 +15,86 @@ import (
 	"os"
 	"os/signal"
 	"syscall"
-	"time"
 
 	"google.golang.org/api/option"
 
 	"github.com/capq-go/capq"
-	"github.com/capq-go/capq/acquire"
-	"github.com/capq-go/capq/capqtest"
+	"github.com/capq-go/capq/claim"
 	"github.com/capq-go/capq/tpu"
 )
+
+const name = "keep-example"
 
 var (
 	project = flag.String("project", "", "run against this Google Cloud project, which costs money")
 	zone    = flag.String("zone", "us-east5-b", "the zone")
-	leases  = flag.Int("leases", 2, "stop on getting this many; 0 never stops")
+	dir     = flag.String("dir", "", "where the claim is kept (required with -project)")
+	release = flag.Bool("release", false, "give the TPU back")
 )
 
 func main() {
 	flag.Parse()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	err := run(ctx)
-	if stop(); err != nil {
+	stop()
+	if err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
 	}
 }
 
-func run(ctx context.Context) (err error) {
-	var emulator *capqtest.Emulator
-	var opts []option.ClientOption
-	if *project == "" {
-		fmt.Println("Running on the emulator.")
-		emulator = capqtest.New()
-		*project, opts = "demo", emulator.Options()
+func run(ctx context.Context) error {
+	switch {
+	case *project == "" && *dir == "" && !*release:
+		return demo(ctx)
+	case *project == "" || *dir == "":
+		return errors.New("give both -project and -dir, or no flags to run on the emulator")
+	case *release:
+		return withClient(ctx, *project, *dir, giveBack)
 	}
-	c, err := capq.NewClient(ctx, capq.Config{Project: *project, Zone: *zone}, opts...)
+	return withClient(ctx, *project, *dir, keep)
+}
+
+func withClient(ctx context.Context, project, dir string, work func(context.Context, *capq.Client, claim.Store) error, opts ...option.ClientOption) error {
+	c, err := capq.NewClient(ctx, capq.Config{Project: project, Zone: *zone}, opts...)
 	if err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, c.Close()) }()
+	return errors.Join(work(ctx, c, claim.Dir(dir)), c.Close())
+}
 
-	spot := tpu.Candidate(c, tpu.CreateArgs{Name: "keep-example", AcceleratorType: "v6e-8", Spot: true})
-	count := 0
-	for lease, err := range acquire.Keep(ctx, acquire.Options{}, spot) {
+// keep runs until ctx ends or someone releases the claim.
+func keep(ctx context.Context, c *capq.Client, store claim.Store) error {
+	spot := tpu.Candidate(c, tpu.CreateArgs{AcceleratorType: "v6e-8", Spot: true})
+	cl, err := claim.Ensure(ctx, c, claim.Args{Store: store, Name: name, Candidates: []capq.Candidate{spot}, Renew: true})
+	if err != nil {
+		return err
+	}
+	for state, err := range cl.Watch(ctx) {
+		if errors.Is(err, context.Canceled) {
+			fmt.Println("Stopped. The claim still holds its capacity: run again to carry on, or with -release to end it.")
+			return nil
+		}
 		if err != nil {
 			return err
 		}
-		count++
-		fmt.Printf("Lease %d: the job can start on %s.\n", count, lease.Machines[0].InternalIP)
-		if count == *leases {
-			break
-		}
-		if emulator != nil {
-			time.Sleep(time.Second)
-			if err := emulator.Preempt(lease.Resource); err != nil {
-				return err
-			}
-		}
-		<-lease.Done()
-		fmt.Println("Lost:", lease.Err())
-		if errors.Is(lease.Err(), capq.ErrUnfulfilled) {
-			fmt.Println("Queueing again in 15 to 30 seconds.")
+		fmt.Println(state)
+		if state.Phase == claim.Ready {
+			fmt.Println("The job can run on", state.Grants[0].Machines[0].InternalIP)
 		}
 	}
-	fmt.Println("Released.")
+	return nil
+}
+
+// giveBack needs only the claim's name.
+func giveBack(ctx context.Context, c *capq.Client, store claim.Store) error {
+	cl, err := claim.Open(ctx, c, store, name)
+	if err != nil {
+		return err
+	}
+	if err := cl.Release(ctx); err != nil {
+		return err
+	}
+	fmt.Println("Nothing is left billing.")
 	return nil
 }

@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"syscall"
 	"time"
 
 	"google.golang.org/api/option"
@@ -33,7 +34,7 @@ var (
 
 func main() {
 	flag.Parse()
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	err := run(ctx)
 	if stop(); err != nil {
 		fmt.Fprintln(os.Stderr, err)
@@ -142,7 +143,7 @@ func slice(ctx context.Context, c *capq.Client, name string) (err error) {
 	return err
 }
 
-// giveBack deletes a request and its machines, even after an interrupt.
+// giveBack deletes a request and its machines, even after an interrupt or SIGTERM.
 func giveBack[Ref fmt.Stringer](ctx context.Context, c *capq.Client, label string, ref Ref,
 	remove func(context.Context, *capq.Client, Ref, ...capq.DeleteOption) error, err *error,
 ) {

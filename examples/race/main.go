@@ -1,5 +1,5 @@
 // Command race asks several zones for TPUs and GPUs at once, takes whichever
-// comes first, and gives it back. An interrupt cleans up.
+// comes first, and gives it back. An interrupt or SIGTERM cleans up.
 //
 // By default it runs on the emulator. With -project it runs against Google
 // Cloud, where the machines cost money.

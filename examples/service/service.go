@@ -4,150 +4,140 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
-	"os"
-	"path/filepath"
-	"regexp"
-	"strings"
+	"log/slog"
 	"sync"
-	"sync/atomic"
+	"time"
 
 	"github.com/capq-go/capq"
+	"github.com/capq-go/capq/claim"
 	"github.com/capq-go/capq/tpu"
 )
 
-// word is what a job's name and accelerator must be, as they make a file name.
-var word = regexp.MustCompile(`^[a-z][-a-z0-9]{0,62}$`)
+// deleted stays in place of a job's accelerator, so that no slow process brings the job back.
+const deleted = "(deleted)"
 
-// A service keeps each job as an empty file NAME.ACCELERATOR, which cannot be half written.
+var errTaken = errors.New("that name belongs to another job, or to one that was deleted")
+
+// A service keeps nothing that matters in memory.
 type service struct {
 	client *capq.Client
-	dir    string
-
-	mu   sync.Mutex
-	jobs map[string]*job
+	// jobs has each job's accelerator, as a claim does not store its arguments.
+	// Your own service would use its database.
+	jobs   claim.Store
+	claims claim.Store
 }
 
-type job struct {
-	accelerator string
-	state       atomic.Pointer[string]
-	cancel      context.CancelFunc
-	done        chan struct{}
+// ensure makes a job's claim in a store. That queues nothing yet.
+func (s *service) ensure(ctx context.Context, store claim.Store, name, accelerator string) (*claim.Claim, error) {
+	candidate := tpu.Candidate(s.client, tpu.CreateArgs{AcceleratorType: accelerator})
+	return claim.Ensure(ctx, s.client, claim.Args{Store: store, Name: name, Candidates: []capq.Candidate{candidate}, Renew: true})
 }
 
-func (s *service) handler() http.Handler {
-	mux := http.NewServeMux()
-	mux.HandleFunc("PUT /jobs/{name}", s.put)
-	mux.HandleFunc("GET /jobs/{name}", s.withJob(func(w http.ResponseWriter, _ *http.Request, j *job) {
-		_, _ = fmt.Fprintln(w, *j.state.Load())
-	}))
-	mux.HandleFunc("DELETE /jobs/{name}", s.withJob(s.remove))
-	return mux
-}
-
-func (s *service) resume() error {
-	if err := os.MkdirAll(s.dir, 0o700); err != nil {
+// add stores a job and then its claim, which driveAll finds.
+func (s *service) add(ctx context.Context, name, accelerator string) error {
+	// A trial in memory refuses bad arguments before they take the name.
+	if _, err := s.ensure(ctx, claim.Memory(), name, accelerator); err != nil {
 		return err
 	}
-	files, err := os.ReadDir(s.dir)
-	for _, f := range files {
-		if name, accelerator, _ := strings.Cut(f.Name(), "."); word.MatchString(name) && word.MatchString(accelerator) {
-			s.start(name, accelerator)
-		}
+	_, err := s.jobs.Swap(ctx, name, "", []byte(accelerator))
+	if err != nil && !errors.Is(err, claim.ErrConflict) {
+		return err
 	}
-	return err
-}
-
-func (s *service) start(name, accelerator string) {
-	ctx, cancel := context.WithCancel(context.Background())
-	j := &job{accelerator: accelerator, cancel: cancel, done: make(chan struct{})}
-	j.state.Store(new("starting"))
-	s.jobs[name] = j
-	go func() {
-		defer close(j.done)
-		if err := s.follow(ctx, name, j); err != nil {
-			j.state.Store(new(err.Error()))
-		}
-	}()
-}
-
-func (s *service) follow(ctx context.Context, name string, j *job) error {
-	// Not cancelled with the job, so that a DELETE never overtakes the create.
-	qr, err := tpu.Ensure(context.WithoutCancel(ctx), s.client, tpu.CreateArgs{Name: name, AcceleratorType: j.accelerator})
+	stored, _, err := s.jobs.Load(ctx, name)
 	if err != nil {
 		return err
 	}
-	for qr, err := range tpu.Watch(ctx, s.client, qr.Ref) {
+	if string(stored) != accelerator {
+		return errTaken
+	}
+	_, err = s.ensure(ctx, s.claims, name, accelerator)
+	return err
+}
+
+// state needs no arguments, so any process can answer for any job.
+func (s *service) state(ctx context.Context, name string) (claim.State, error) {
+	cl, err := claim.Open(ctx, s.client, s.claims, name)
+	if err != nil {
+		return claim.State{}, err
+	}
+	return cl.Step(ctx)
+}
+
+// remove returns once nothing of the job bills. If it is cut short, driveAll finishes it.
+func (s *service) remove(ctx context.Context, name string) error {
+	_, version, err := s.jobs.Load(ctx, name)
+	if err != nil {
+		return err
+	}
+	if version == "" {
+		return fmt.Errorf("%w: there is no such job", capq.ErrNotFound)
+	}
+	// A job changes only by being deleted, so a conflict means that it has been.
+	_, err = s.jobs.Swap(ctx, name, version, []byte(deleted))
+	if err != nil && !errors.Is(err, claim.ErrConflict) {
+		return err
+	}
+	return s.release(ctx, name)
+}
+
+func (s *service) release(ctx context.Context, name string) error {
+	cl, err := claim.Open(ctx, s.client, s.claims, name)
+	if errors.Is(err, capq.ErrNotFound) {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	return cl.Release(ctx)
+}
+
+// driveAll drives every claim: those from before this process started, and those that any process adds.
+func (s *service) driveAll(ctx context.Context) {
+	var driven sync.Map
+	for ctx.Err() == nil {
+		for name, err := range s.claims.Names(ctx) {
+			if err != nil {
+				slog.Error("cannot list the claims", "err", err)
+				break
+			}
+			if _, already := driven.LoadOrStore(name, true); already {
+				continue
+			}
+			go func() {
+				defer driven.Delete(name)
+				if err := s.drive(ctx, name); err != nil && ctx.Err() == nil {
+					slog.Error("will try again", "job", name, "err", err)
+					time.Sleep(time.Minute)
+				}
+			}()
+		}
+		time.Sleep(time.Second)
+	}
+}
+
+// drive keeps a job's claim true until it is released.
+func (s *service) drive(ctx context.Context, name string) error {
+	accelerator, version, err := s.jobs.Load(ctx, name)
+	if err != nil {
+		return err
+	}
+	if string(accelerator) == deleted {
+		return s.release(ctx, name)
+	}
+	cl, err := s.ensure(ctx, s.claims, name, string(accelerator))
+	if err != nil {
+		return err
+	}
+	// If the job was deleted meanwhile, Ensure may have made its claim again. The next round releases that.
+	_, latest, err := s.jobs.Load(ctx, name)
+	if err != nil || latest != version {
+		return err
+	}
+	for state, err := range cl.Watch(ctx) {
 		if err != nil {
 			return err
 		}
-		j.state.Store(new(qr.Status.String()))
+		slog.Info(state.String(), "job", name)
 	}
 	return nil
-}
-
-// stop ends the watches. Closing the client ends any create.
-func (s *service) stop() {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for _, j := range s.jobs {
-		j.cancel()
-	}
-}
-
-func (s *service) file(name, accelerator string) string {
-	return filepath.Join(s.dir, name+"."+accelerator)
-}
-
-func (s *service) put(w http.ResponseWriter, r *http.Request) {
-	name, accelerator := r.PathValue("name"), r.FormValue("accelerator")
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	switch j := s.jobs[name]; {
-	case !word.MatchString(name) || !word.MatchString(accelerator):
-		http.Error(w, "the name and ?accelerator= must match "+word.String(), http.StatusBadRequest)
-	case j != nil && j.accelerator != accelerator:
-		http.Error(w, "that job has another accelerator", http.StatusConflict)
-	case j == nil:
-		if err := os.WriteFile(s.file(name, accelerator), nil, 0o600); err != nil {
-			http.Error(w, err.Error(), http.StatusInternalServerError)
-			return
-		}
-		s.start(name, accelerator)
-		w.WriteHeader(http.StatusAccepted)
-	}
-}
-
-func (s *service) withJob(handle func(http.ResponseWriter, *http.Request, *job)) http.HandlerFunc {
-	return func(w http.ResponseWriter, r *http.Request) {
-		s.mu.Lock()
-		j := s.jobs[r.PathValue("name")]
-		s.mu.Unlock()
-		if j == nil {
-			http.NotFound(w, r)
-			return
-		}
-		handle(w, r, j)
-	}
-}
-
-// remove forgets a job only once its TPU is gone.
-func (s *service) remove(w http.ResponseWriter, r *http.Request, j *job) {
-	name := r.PathValue("name")
-	j.cancel()
-	<-j.done
-	err := tpu.Delete(r.Context(), s.client, tpu.Ref{Name: name}, capq.DestroyMachines())
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if err == nil && s.jobs[name] == j {
-		err = os.Remove(s.file(name, j.accelerator))
-	}
-	if err != nil && !errors.Is(err, os.ErrNotExist) {
-		http.Error(w, err.Error(), http.StatusBadGateway)
-		return
-	}
-	if s.jobs[name] == j {
-		delete(s.jobs, name)
-	}
-	w.WriteHeader(http.StatusNoContent)
 }

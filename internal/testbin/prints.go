@@ -19,7 +19,7 @@ func Prints(t *testing.T, run func(context.Context) error, texts ...string) {
 	stdout := os.Stdout
 	os.Stdout = out
 	synctest.Test(t, func(t *testing.T) {
-		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+		ctx, cancel := context.WithTimeout(t.Context(), 10*time.Minute)
 		defer cancel()
 		err = run(ctx)
 	})
