@@ -116,11 +116,14 @@ func TestKeepReleasesWhenItsBodyPanicsOrCloses(t *testing.T) {
 func TestALeaseOutlivesTheRemovalOfItsRequest(t *testing.T) {
 	forKinds(t, compute[:1], func(w *world) {
 		w.SetCapacity("", 1)
+		w.SetClockSkew(20 * time.Second)
 		lease, err := acquire.First(w.ctx, acquire.Options{}, w.k.Candidate(w.c, job))
 		w.ok(err)
-		time.Sleep(14*24*time.Hour - time.Hour)
-		lease.Done()
-		time.Sleep(2 * time.Hour)
+		// While reads fail they are few, which spares the test most of two weeks of them.
+		w.Inject(capqtest.Fault{RetryAfter: time.Hour})
+		time.Sleep(14*24*time.Hour - 2*time.Hour)
+		w.ClearFaults()
+		time.Sleep(3 * time.Hour)
 		w.ok(lease.Err())
 		w.has(0, 1)
 		w.ok(lease.Release(w.within(0)))

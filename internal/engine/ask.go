@@ -76,7 +76,7 @@ func (d *decider) demand() demand {
 	for _, e := range d.Entries {
 		have.taken[e.Resource] = true
 		switch {
-		case e.Stage == Provisioning, e.Stage == Settling && !d.passed(e.Since, settlesWithin):
+		case d.coming(e, moved[e.Option]):
 			have.coming++
 		case e.Stage == Settling:
 			have.waiting[e.Option]++
@@ -93,8 +93,18 @@ func (d *decider) demand() demand {
 	return have
 }
 
+// coming reports whether a request is getting its machines. Moved is when a request of its option last moved on.
+func (d *decider) coming(e Entry, moved time.Time) bool {
+	switch {
+	case e.Stage != Settling:
+		return e.Stage == Provisioning
+	case d.Mode == Claim && e.Problem.IsZero(): // its machines have yet to be read, which in a pool takes its turn
+		return !d.passed(moved, stuckAfter)
+	}
+	return !d.passed(e.Since, settlesWithin)
+}
+
 // promising reports whether a request that waits is reason not to ask elsewhere yet.
-// Moved is when a request of its option last moved on.
 func (d *decider) promising(e Entry, moved time.Time) bool {
 	if d.Mode == Claim {
 		return e.Stage != Stalled && !d.passed(moved, stuckAfter)

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"slices"
 	"sync"
 	"time"
 
@@ -121,6 +122,16 @@ func (w *work) answer(try int, outcome Outcome, err error) Outcome {
 		w.due = time.Time{}
 	}
 	return outcome
+}
+
+// neverSent reports whether no try can have had any effect, so that there is nothing to read.
+func (w *work) neverSent(e Entry) bool {
+	if len(w.answers) == 0 || w.status != nil || e.ID != "" {
+		return false
+	}
+	last := w.answers[len(w.answers)-1]
+	others := slices.ContainsFunc(e.Unanswered, func(t Try) bool { return t.Number != last.Try })
+	return last.Outcome == Unsent && last.Try == e.Tries && !others
 }
 
 // checkInsert reads the operation of this process's insert, and reports whether there is no use in reading the request yet.

@@ -56,7 +56,10 @@ func (w *work) look(ctx context.Context, e Entry, spreading, unchecked bool) {
 		if w.checkInsert(ctx) {
 			return
 		}
-		s = w.readOpen(ctx, e, spreading)
+		s = Sighting{Presence: Absent}
+		if !w.neverSent(e) {
+			s = w.readOpen(ctx, e, spreading)
+		}
 	case Granted:
 		s = w.lookAtGrant(ctx, e)
 	default:

@@ -94,7 +94,7 @@ func (en *Engine) follow(r *Record) error {
 	for _, e := range cmp.Or(r, &Record{}).Entries {
 		wanted[e.Resource] = true
 		t := m.tracks[e.Resource]
-		if t == nil || t.requestID != e.RequestID {
+		if t == nil || t.requestID != e.RequestID || t.h.Package != e.Kind {
 			h, err := en.handle(e)
 			if err != nil {
 				return err

@@ -1,0 +1,291 @@
+package integration
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/capq-go/capq/capqtest"
+	"github.com/capq-go/capq/claim"
+	"github.com/capq-go/capq/internal/anykind"
+)
+
+// A fleetSim is three replicas that drive one claim. They are killed and stalled,
+// their clocks differ, and the store and the services fail about 30% of calls.
+type fleetSim struct {
+	*sim
+	claim.Store
+	writeLate bool // to show that the simulation can fail
+	kinds     [3]anykind.Kind
+	era       atomic.Int64
+	ensuring  atomic.Int64
+
+	// These are guarded by sim.mu.
+	dice      *rand.Rand
+	count     int
+	changed   [3]int // how often each candidate's arguments have
+	stored    int    // the count in the store
+	givenBack int    // grants that a lower count has asked for
+	seen      map[string]bool
+	faults    []string
+}
+
+// The eras of a simulation.
+const (
+	drought int64 = iota // no capacity, and the same arguments
+	weather
+	settling // the arguments are final
+	releasing
+	finished
+)
+
+func (s *fleetSim) fault(format string, args ...string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.faults = append(s.faults, format+fmt.Sprint(args))
+}
+
+func (s *fleetSim) chance(p float64) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.dice.Float64() < p
+}
+
+func (s *fleetSim) Load(ctx context.Context, name string) ([]byte, string, error) {
+	if s.chance(0.1) {
+		return nil, "", errStoreDown
+	}
+	return s.Store.Load(ctx, name)
+}
+
+func (s *fleetSim) Swap(ctx context.Context, name, version string, record []byte) (string, error) {
+	if s.chance(0.1) {
+		return "", errStoreDown
+	}
+	if s.writeLate && version != "" && s.era.Load() < releasing {
+		time.AfterFunc(500*time.Millisecond, func() { _, _ = s.swap(s.ctx, name, version, record) }) // nobody is there to hear
+		return version, nil
+	}
+	version, err := s.swap(ctx, name, version, record)
+	if err == nil && s.chance(0.2) {
+		return "", errStoreDown // the reply is lost
+	}
+	return version, err
+}
+
+func (s *fleetSim) swap(ctx context.Context, name, version string, record []byte) (string, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	version, err := s.Store.Swap(ctx, name, version, record)
+	var stored struct{ Count int }
+	if err == nil && json.Unmarshal(record, &stored) == nil {
+		s.givenBack += max(s.stored-stored.Count, 0)
+		s.stored = stored.Count
+	}
+	return version, err
+}
+
+// attach is what a replica does when it starts.
+func (s *fleetSim) attach(p *process) (*claim.Claim, error) {
+	s.ensuring.Add(1)
+	defer s.ensuring.Add(-1)
+	if s.era.Load() >= releasing {
+		return claim.Open(p.ctx, p.c, p, "train")
+	}
+	s.mu.Lock()
+	args := claim.Args{Store: p, Name: "train", Count: s.count, Renew: true}
+	for i, k := range s.kinds {
+		request := places[i]
+		request.RunFor = time.Duration(100+s.changed[i]) * time.Hour
+		args.Candidates = append(args.Candidates, k.Candidate(p.c, request))
+	}
+	s.mu.Unlock()
+	return claim.Ensure(p.ctx, p.c, args)
+}
+
+func (s *fleetSim) note(state claim.State) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, g := range state.Grants {
+		s.seen[g.Resource] = true
+	}
+}
+
+func (s *fleetSim) replica(r *rand.Rand) {
+	for s.era.Load() < finished {
+		p := s.spawn(s)
+		p.skew = upTo(r, 50*time.Minute) - 25*time.Minute
+		lifetime, stall := upTo(r, 4*time.Minute), time.Duration(0)
+		if r.IntN(4) == 0 {
+			stall = upTo(r, pick(r, time.Minute, 10*time.Minute, time.Hour))
+		}
+		begin := time.AfterFunc(upTo(r, 20*time.Second), func() {
+			p.mu.Lock()
+			defer p.mu.Unlock()
+			p.stalledUntil = time.Now().Add(stall)
+		})
+		// Nothing can take back an insert whose process stalls past the release and is then killed.
+		killed := stall == 0 && r.IntN(4) > 0
+		if killed {
+			p.callsLeft = 1 + r.IntN(150)
+		}
+		ctx, cancel := context.WithTimeout(p.ctx, lifetime+stall)
+		if cl, err := s.attach(p); err == nil {
+			for state := range cl.Watch(ctx) {
+				s.note(state)
+			}
+		}
+		cancel()
+		begin.Stop()
+		p.exit(killed)
+		time.Sleep(upTo(r, time.Minute))
+	}
+}
+
+func (s *fleetSim) stir(r *rand.Rand) {
+	if requests := s.Requests(); len(requests) > 0 {
+		fail := func(name string) error { return s.Fail(name, capqtest.Stockout()) }
+		_ = pick(r, s.Grant, s.Grant, s.Grant, s.Grant, s.Preempt, fail)(pick(r, requests...).Request) // the state may not allow it
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	switch r.IntN(8) {
+	case 0:
+		s.count = 1 + r.IntN(3)
+	case 1:
+		s.changed[r.IntN(3)]++
+	}
+}
+
+// enter begins an era once every call of Ensure from before it has ended.
+func (s *fleetSim) enter(era int64) {
+	s.era.Store(era)
+	for s.ensuring.Load() > 0 {
+		time.Sleep(time.Second)
+	}
+}
+
+// insist attaches a process that is never killed or stalled.
+func (s *fleetSim) insist() *claim.Claim {
+	for p := s.spawn(s); ; {
+		if cl, err := s.attach(p); err == nil {
+			return cl
+		}
+	}
+}
+
+func (s *fleetSim) run() {
+	r := s.random(1)
+	s.Store, s.dice, s.count, s.seen = claim.Memory(), s.random(2), 1+r.IntN(3), map[string]bool{}
+	for i := range s.kinds {
+		s.kinds[i] = pick(r, anykind.All...)
+	}
+	var replicas sync.WaitGroup
+	for id := range 3 {
+		replicas.Go(func() { s.replica(s.random(3 + id)) })
+	}
+	time.Sleep(6 * time.Minute)
+	s.checkPlaces()
+	s.era.Store(weather)
+	for range 20 {
+		time.Sleep(upTo(r, time.Minute))
+		s.stir(r)
+	}
+	s.enter(settling)
+	s.SetCapacity("", capqtest.Unlimited)
+	s.checkAgreement()
+	s.checkGrants()
+
+	cl := s.insist()
+	s.enter(releasing)
+	if err := cl.Release(s.within(6 * time.Hour)); err != nil {
+		s.fault("the release failed: ", err.Error())
+	}
+	s.era.Store(finished)
+	replicas.Wait()
+	time.Sleep(time.Hour)
+	if len(s.Requests())+len(s.Billing())+len(s.Resources()) > 0 {
+		s.fault("left after the release: ", fmt.Sprint(s.Requests(), s.Billing(), s.Resources()))
+	}
+}
+
+// checkPlaces requires that no request has left the queue, as nothing but restarts has happened.
+func (s *fleetSim) checkPlaces() {
+	queued := map[uint64]bool{}
+	for _, e := range s.History() {
+		waits := slices.ContainsFunc(anykind.All, func(k anykind.Kind) bool { return k.Queued == e.State })
+		if queued[e.ID] && !waits {
+			s.fault("a place in the queue was lost: ", e.Request, e.State)
+		}
+		queued[e.ID] = queued[e.ID] || waits
+	}
+}
+
+func (s *fleetSim) checkAgreement() {
+	var views [3]string
+	for round := range 6 { // in the first three, what the weather did last is still being noticed
+		if round == 1 {
+			time.Sleep(5 * time.Minute)
+		}
+		state, err := s.insist().Wait(s.within(3 * time.Hour))
+		if err != nil {
+			s.fault("Wait failed: ", err.Error())
+		}
+		s.note(state)
+		views[round%3] = fmt.Sprint(resourcesOf(state.Grants))
+	}
+	if views[0] != views[1] || views[1] != views[2] {
+		s.fault("replicas see other grants: ", views[:]...)
+	}
+}
+
+// checkGrants requires that the grants which were seen and then destroyed are no more than were given back.
+func (s *fleetSim) checkGrants() {
+	var destroyed []string
+	s.mu.Lock()
+	for _, m := range s.Machines() {
+		for grant := range s.seen {
+			if m.Cause == capqtest.Deleted && madeBy(m, grant) {
+				destroyed = append(destroyed, grant)
+			}
+		}
+	}
+	asked := s.givenBack
+	s.mu.Unlock()
+	if len(destroyed) > asked {
+		s.fault(fmt.Sprintf("%d grants were given back, but these were destroyed: ", asked), destroyed...)
+	}
+}
+
+func TestSimulationOfReplicas(t *testing.T) {
+	simulate(t, func(base *sim) {
+		s := &fleetSim{sim: base}
+		s.run()
+		for _, fault := range s.faults {
+			s.Error(fault)
+		}
+	})
+}
+
+func TestTheSimulationFailsIfTheWriteComesAfterTheAct(t *testing.T) {
+	var faults []string
+	for seed := uint64(0); seed < 20 && len(faults) == 0; seed++ {
+		synctest.Test(t, func(t *testing.T) {
+			s := &fleetSim{sim: &sim{world: newWorld(t, anykind.TPU), seed: seed}, writeLate: true}
+			s.prepare()
+			s.run()
+			faults = s.faults
+		})
+	}
+	if len(faults) == 0 {
+		t.Fatal("no seed found a fault")
+	}
+	t.Log(faults[0])
+}
