@@ -119,7 +119,7 @@ func (l *life) follow(ctx context.Context) error {
 	for lastState := ""; l.ending == ""; {
 		status, err := l.status(ctx)
 		if errors.Is(err, capq.ErrNotFound) { // Google deletes a VM that has failed
-			status, err = capq.Status{State: "gone", Err: errors.New("Google removed it")}, nil
+			status, err = capq.Status{State: "gone", Err: errors.New("it no longer exists")}, nil
 		}
 		if err != nil {
 			return err

@@ -25,7 +25,7 @@ type process struct {
 	url string
 }
 
-func (p process) call(method, path string, want int) []byte {
+func (p process) call(method, path string) []byte {
 	p.t.Helper()
 	req, err := http.NewRequestWithContext(p.t.Context(), method, p.url+"/jobs/"+path, nil)
 	if err != nil {
@@ -37,7 +37,7 @@ func (p process) call(method, path string, want int) []byte {
 	}
 	body, err := io.ReadAll(resp.Body)
 	err = errors.Join(err, resp.Body.Close())
-	if err != nil || resp.StatusCode != want {
+	if err != nil || resp.StatusCode != http.StatusOK {
 		p.t.Fatalf("%s %s: %s %s %v", method, path, resp.Status, body, err)
 	}
 	return body
@@ -49,7 +49,7 @@ func (p process) reaches(job string, phase claim.Phase) string {
 	var state claim.State
 	eventually(p.t, job+" is "+string(phase), func() bool {
 		state = claim.State{}
-		if err := json.Unmarshal(p.call("GET", job, http.StatusOK), &state); err != nil {
+		if err := json.Unmarshal(p.call("GET", job), &state); err != nil {
 			p.t.Fatal(err)
 		}
 		queued := len(state.Waiting) == 1 && state.Waiting[0].State == "WAITING_FOR_RESOURCES"
@@ -102,13 +102,13 @@ func requestsEver(e *capqtest.Emulator) int {
 func TestARedeployLosesNothing(t *testing.T) {
 	e, deploy := deployer(t)
 	first := deploy()
-	first.call("PUT", "train?accelerator=v6e-8", http.StatusOK)
+	first.call("PUT", "train?accelerator=v6e-8")
 	request := first.reaches("train", claim.Waiting)
 
 	// Redeploy while it waits. The old process takes one more job on its way out.
 	second := deploy()
-	second.call("PUT", "train?accelerator=v6e-8", http.StatusOK)
-	first.call("PUT", "late?accelerator=v6e-8", http.StatusOK)
+	second.call("PUT", "train?accelerator=v6e-8")
+	first.call("PUT", "late?accelerator=v6e-8")
 	first.terminate()
 	second.reaches("late", claim.Waiting)
 	if got := second.reaches("train", claim.Waiting); got != request {
@@ -121,7 +121,7 @@ func TestARedeployLosesNothing(t *testing.T) {
 	// Redeploy while it holds machines. The old process deletes a job that both drive.
 	third := deploy()
 	third.reaches("late", claim.Ready)
-	second.call("DELETE", "late", http.StatusOK)
+	second.call("DELETE", "late")
 	second.terminate()
 	if got := third.reaches("train", claim.Ready); got != request {
 		t.Fatalf("%s is held in place of %s", got, request)
@@ -130,7 +130,7 @@ func TestARedeployLosesNothing(t *testing.T) {
 		t.Fatal("want only the first machine, untouched:", billing)
 	}
 
-	third.call("DELETE", "train", http.StatusOK)
+	third.call("DELETE", "train")
 	if len(e.Billing()) > 0 {
 		t.Fatal("billing after DELETE:", e.Billing())
 	}
