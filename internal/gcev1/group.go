@@ -95,6 +95,7 @@ func Member(name, zone string, worker int, entry *computepb.ManagedInstance, vm 
 		return m, entry != nil && !going && action != "CREATING" && action != "CREATING_WITHOUT_RETRIES"
 	}
 	m := VM(vm).Machine(zone, worker, "")
+	m.Labels = vm.GetLabels()
 	// A list that lags may be speaking of an earlier VM of this name.
 	if going && (entry.GetId() == 0 || entry.GetId() == vm.GetId()) {
 		m.State, m.Condition = action, lifecycle.Deleting

@@ -2,6 +2,7 @@ package gcev1
 
 import (
 	"context"
+	"strings"
 
 	compute "cloud.google.com/go/compute/apiv1"
 	"cloud.google.com/go/compute/apiv1/computepb"
@@ -105,5 +106,89 @@ func MachineTypePage(ctx context.Context, c *core.Client, project, token, filter
 		it := g.AggregatedList(ctx, &computepb.AggregatedListMachineTypesRequest{Project: project, Filter: &filter}, NoRetry)
 		items, next, err := it.InternalFetch(0, token)
 		return page(items, next, it.Response), err
+	})
+}
+
+// Placed is an entry of a project-wide list, and its name. A global one has no zone or region.
+type Placed[T any] struct {
+	Ref   names.Ref
+	Value T
+}
+
+// scoped is the part of a project-wide list that is about one place.
+type scoped[T any] struct {
+	place   string // such as zones/us-east5-a
+	items   []T
+	warning *computepb.Warning
+}
+
+// across returns the field mask of a project-wide list of a collection.
+func across(collection, fields string) string {
+	return "items/*/" + collection + "(" + fields + "),items/*/warning,nextPageToken,unreachables,warning"
+}
+
+// flatten joins the places of one page.
+func flatten[Pair any, T interface{ GetName() string }](project string, pairs lro.Page[Pair], open func(Pair) scoped[T]) lro.Page[Placed[T]] {
+	flat := lro.Page[Placed[T]]{Next: pairs.Next, Unreachable: pairs.Unreachable}
+	for _, pair := range pairs.Items {
+		s, at := open(pair), names.Ref{Project: project}
+		switch scope, location, _ := strings.Cut(s.place, "/"); scope {
+		case "zones":
+			at.Zone = location
+		case "regions":
+			at.Region = location
+		}
+		for _, item := range s.items {
+			flat.Items = append(flat.Items, Placed[T]{at.Named(item.GetName()), item})
+		}
+		flat.Unreachable = gce.Unreachable(flat.Unreachable, s.warning.GetCode(), s.place)
+	}
+	return flat
+}
+
+// AllInstances reads a page of the given fields of a project's VMs.
+func AllInstances(ctx context.Context, c *core.Client, project, token, fields string) (lro.Page[Placed[*computepb.Instance]], error) {
+	ctx = Masked(ctx, across("instances", fields))
+	return Read(ctx, c, Instances, names.Ref{Project: project}, func(ctx context.Context, g *compute.InstancesClient) (lro.Page[Placed[*computepb.Instance]], error) {
+		it := g.AggregatedList(ctx, &computepb.AggregatedListInstancesRequest{Project: project}, NoRetry)
+		pairs, next, err := it.InternalFetch(0, token)
+		return flatten(project, page(pairs, next, it.Response), func(p compute.InstancesScopedListPair) scoped[*computepb.Instance] {
+			return scoped[*computepb.Instance]{p.Key, p.Value.GetInstances(), p.Value.GetWarning()}
+		}), err
+	})
+}
+
+// AllGroups reads a page of a project's managed instance groups, zonal and regional.
+func AllGroups(ctx context.Context, c *core.Client, project, token string) (lro.Page[Placed[*computepb.InstanceGroupManager]], error) {
+	return Read(ctx, c, Groups, names.Ref{Project: project}, func(ctx context.Context, g *compute.InstanceGroupManagersClient) (lro.Page[Placed[*computepb.InstanceGroupManager]], error) {
+		it := g.AggregatedList(ctx, &computepb.AggregatedListInstanceGroupManagersRequest{Project: project}, NoRetry)
+		pairs, next, err := it.InternalFetch(0, token)
+		return flatten(project, page(pairs, next, it.Response), func(p compute.InstanceGroupManagersScopedListPair) scoped[*computepb.InstanceGroupManager] {
+			return scoped[*computepb.InstanceGroupManager]{p.Key, p.Value.GetInstanceGroupManagers(), p.Value.GetWarning()}
+		}), err
+	})
+}
+
+// AllTemplates reads a page of the names, descriptions and labels of a project's instance templates.
+func AllTemplates(ctx context.Context, c *core.Client, project, token string) (lro.Page[Placed[*computepb.InstanceTemplate]], error) {
+	ctx = Masked(ctx, across("instanceTemplates", "name,description,properties/labels"))
+	return Read(ctx, c, globalTemplates, names.Ref{Project: project}, func(ctx context.Context, g *compute.InstanceTemplatesClient) (lro.Page[Placed[*computepb.InstanceTemplate]], error) {
+		it := g.AggregatedList(ctx, &computepb.AggregatedListInstanceTemplatesRequest{Project: project}, NoRetry)
+		pairs, next, err := it.InternalFetch(0, token)
+		return flatten(project, page(pairs, next, it.Response), func(p compute.InstanceTemplatesScopedListPair) scoped[*computepb.InstanceTemplate] {
+			return scoped[*computepb.InstanceTemplate]{p.Key, p.Value.GetInstanceTemplates(), p.Value.GetWarning()}
+		}), err
+	})
+}
+
+// AllPolicies reads a page of the names and descriptions of a project's resource policies.
+func AllPolicies(ctx context.Context, c *core.Client, api *API[*compute.ResourcePoliciesClient], project, token string) (lro.Page[Placed[*computepb.ResourcePolicy]], error) {
+	ctx = Masked(ctx, across("resourcePolicies", "name,description"))
+	return Read(ctx, c, api, names.Ref{Project: project}, func(ctx context.Context, g *compute.ResourcePoliciesClient) (lro.Page[Placed[*computepb.ResourcePolicy]], error) {
+		it := g.AggregatedList(ctx, &computepb.AggregatedListResourcePoliciesRequest{Project: project}, NoRetry)
+		pairs, next, err := it.InternalFetch(0, token)
+		return flatten(project, page(pairs, next, it.Response), func(p compute.ResourcePoliciesScopedListPair) scoped[*computepb.ResourcePolicy] {
+			return scoped[*computepb.ResourcePolicy]{p.Key, p.Value.GetResourcePolicies(), p.Value.GetWarning()}
+		}), err
 	})
 }

@@ -17,8 +17,9 @@ type Machine struct {
 	Condition Condition
 	Owner     Owner
 	ID        string
-	Created   time.Time     // by the service's clock; zero if it does not say
-	RunFor    time.Duration // the limit on its run; zero if it has none or does not say
+	Created   time.Time         // by the service's clock; zero if it does not say
+	RunFor    time.Duration     // the limit on its run; zero if it has none or does not say
+	Labels    map[string]string // only for the VMs of a managed instance group
 }
 
 // Condition is what a machine's state means. Only states known to be good count

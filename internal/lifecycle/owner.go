@@ -112,11 +112,38 @@ func (r Roster) owner(m Machine, care Care) Owner {
 	return m.Owner
 }
 
+// sift sets the Owner of each machine, and returns those that the roster alone cannot place.
+func (r Roster) sift(machines []Machine, care Care) (open []*Machine) {
+	for i := range machines {
+		m := &machines[i]
+		m.Owner = r.owner(*m, care)
+		if m.Owner == ByName || m.Owner == Unproved {
+			open = append(open, m)
+		}
+	}
+	return open
+}
+
+func oldest(machines []*Machine) Machine {
+	return *slices.MinFunc(machines, func(a, b *Machine) int { return a.Created.Compare(b.Created) })
+}
+
 // rivals is what the list of a request's collection says about its machines' names.
 type rivals struct {
 	stale   bool            // it does not yet show the request as fulfilled
 	granted map[string]bool // names that a later request was fulfilled with
 	waiting map[string]bool // names that a request may be getting now
+}
+
+// add notes the names of another request, which has not ended.
+func (rv rivals) add(v View, ours Roster) {
+	for _, name := range v.Roster.Names {
+		if v.Status.Phase != capq.PhaseReady {
+			rv.waiting[name] = true
+		} else if !v.Created.Before(ours.Since) {
+			rv.granted[name] = true
+		}
+	}
 }
 
 // settle says whose a machine is that only has one of the request's names. First
@@ -146,14 +173,7 @@ func (h *Handle) Identify(ctx context.Context, roster Roster, care Care) ([]Mach
 	if err != nil {
 		return nil, err
 	}
-	var open []*Machine
-	for i := range machines {
-		m := &machines[i]
-		m.Owner = roster.owner(*m, care)
-		if m.Owner == ByName || m.Owner == Unproved {
-			open = append(open, m)
-		}
-	}
+	open := roster.sift(machines, care)
 	if len(open) == 0 {
 		return machines, nil
 	}
@@ -161,7 +181,7 @@ func (h *Handle) Identify(ctx context.Context, roster Roster, care Care) ([]Mach
 	if err != nil {
 		return nil, fmt.Errorf("%w without the list of requests, as another may have taken their names: %w", capq.ErrMachinesUnknown, err)
 	}
-	first := *slices.MinFunc(open, func(a, b *Machine) int { return a.Created.Compare(b.Created) })
+	first := oldest(open)
 	for _, m := range open {
 		m.Owner = rv.settle(*m, first, roster, care, time.Now())
 		if m.Owner == ByName {
@@ -195,13 +215,7 @@ func (h *Handle) findRivals(ctx context.Context, roster Roster) (rivals, error) 
 			}
 			v.Status = fresh.Status
 		}
-		for _, name := range v.Roster.Names {
-			if v.Status.Phase != capq.PhaseReady {
-				rv.waiting[name] = true
-			} else if !v.Created.Before(roster.Since) {
-				rv.granted[name] = true
-			}
-		}
+		rv.add(v, roster)
 	}
 	return rv, nil
 }

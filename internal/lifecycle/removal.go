@@ -18,7 +18,12 @@ type Goal struct {
 	Disposal Disposal
 	// Roster is machines that are known to be the request's, even if it has gone.
 	Roster Roster
+	// While, if set, must be true of the request at each read, or the removal ends with ErrSpared.
+	While func(View) bool
 }
+
+// ErrSpared ends a removal whose Goal.While no longer holds.
+var ErrSpared = errors.New("the request has changed since it was chosen")
 
 // Target is which of the requests that have had a name is meant.
 type Target int
@@ -139,6 +144,8 @@ func sameID(a, b string) bool { return a == b || a == "" || b == "" }
 func (m removal) step() (removal, Action) {
 	v := m.seen
 	switch {
+	case m.While != nil && !m.While(v):
+		return m, finish(ErrSpared)
 	case v.HalfMade() && v.Status.Phase == capq.PhaseCreating:
 		return m, m.change(Remove)
 	case v.Status.Phase == capq.PhaseReady || v.Stopped:

@@ -1,0 +1,104 @@
+package inventory
+
+import (
+	"cmp"
+	"context"
+	"regexp"
+	"strings"
+	"time"
+
+	"cloud.google.com/go/compute/apiv1/computepb"
+
+	"github.com/capq-go/capq"
+	"github.com/capq-go/capq/internal/core"
+	"github.com/capq-go/capq/internal/fault"
+	"github.com/capq-go/capq/internal/gce"
+	"github.com/capq-go/capq/internal/gcev1"
+	"github.com/capq-go/capq/internal/lifecycle"
+	"github.com/capq-go/capq/internal/names"
+	"github.com/capq-go/capq/internal/vmspec"
+)
+
+// This file makes an entry of a VM or a TPU node by itself.
+
+// vmFields has the metadata because that alone says which group made a VM.
+const vmFields = gce.VMFields + ",machineType,guestAccelerators,metadata/items"
+
+// madeUpName is the form of gce.MadeUp. A node of GKE has it now and then by chance.
+var (
+	madeUpName = regexp.MustCompile(`-[0-9a-f]{8}-\d{1,4}$`)
+	gkeName    = regexp.MustCompile(`^gk[e3]-`)
+)
+
+// An instance is a VM, less its metadata, which may be large and secret.
+type instance struct {
+	ref names.Ref
+	gce.VM
+	// group is the managed instance group that made it, with no project, or zero. It may have left since.
+	group       names.Ref
+	accelerated bool
+}
+
+func instanceOf(ref names.Ref, raw *computepb.Instance) instance {
+	machineType := names.Last(raw.GetMachineType())
+	vm := instance{ref: ref.Named(raw.GetName()), VM: gcev1.VM(raw)}
+	vm.accelerated = len(raw.GetGuestAccelerators()) > 0 || gce.HasGPUs(machineType) || gce.IsTPU(machineType)
+	for _, item := range raw.GetMetadata().GetItems() {
+		if item.GetKey() == "created-by" {
+			vm.group = groupOf(item.GetValue())
+		}
+	}
+	return vm
+}
+
+// groupOf reads the name of a group. It leaves out the project, which Google writes as a number.
+func groupOf(link string) names.Ref {
+	if !strings.Contains(link, "/instanceGroupManagers/") {
+		return names.Ref{}
+	}
+	ref, _ := gce.ResizeScheme.Resolve(names.Ref{Group: link}, names.Ref{}) // anyone can write metadata, and nonsense is no group
+	ref.Project = ""
+	return ref
+}
+
+func readVM(ctx context.Context, c *core.Client, ref names.Ref) (instance, error) {
+	raw, err := gcev1.GetInstance(ctx, c, ref, vmFields)
+	return instanceOf(ref, raw), err
+}
+
+// notable reports whether a VM belongs in the inventory though no request points to it.
+func (vm instance) notable() bool {
+	labelled := len(vmspec.UsersLabels(vm.Labels)) < len(vm.Labels)
+	madeUp := madeUpName.MatchString(vm.Name) && !gkeName.MatchString(vm.Name)
+	return vm.accelerated || vm.ProvisioningModel == gce.FlexStart || labelled || madeUp
+}
+
+// machine returns the VM as a machine of the request whose tag is given, if it has one.
+func (vm instance) machine(worker int, tag string) lifecycle.Machine {
+	m := vm.Machine(vm.ref.Zone, worker, tag)
+	m.Labels = vm.Labels
+	return m
+}
+
+func (vm instance) entry() *entry {
+	return machineEntry(&vmKind.Driver, vm.ref, vm.Labels, []lifecycle.Machine{vm.machine(0, "")})
+}
+
+func nodeEntry(node lifecycle.Node) *entry {
+	return machineEntry(&nodeKind.Driver, node.Ref, node.Labels, node.Workers)
+}
+
+var phases = map[lifecycle.Condition]capq.Phase{
+	lifecycle.Pending: capq.PhaseQueued, lifecycle.NotUpYet: capq.PhaseProvisioning, lifecycle.Up: capq.PhaseReady,
+	lifecycle.Stopping: capq.PhaseStopping, lifecycle.Deleting: capq.PhaseDeleting, lifecycle.Stopped: capq.PhaseEnded,
+}
+
+func machineEntry(d *lifecycle.Driver, ref names.Ref, labels map[string]string, machines []lifecycle.Machine) *entry {
+	m := machines[0]
+	e := &entry{driver: d, ref: ref, labels: labels, machines: machines}
+	e.Info = lifecycle.Info{
+		Name: ref.Name, ID: cmp.Or(m.ID, m.Created.UTC().Format(time.RFC3339Nano)), Created: m.Created,
+		Status: lifecycle.Status(cmp.Or(phases[m.Condition], capq.PhaseUnknown), m.State, nil, nil, fault.Input{}),
+	}
+	return e
+}

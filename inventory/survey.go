@@ -1,0 +1,167 @@
+package inventory
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"sync"
+
+	compute "cloud.google.com/go/compute/apiv1"
+	"cloud.google.com/go/compute/apiv1/computepb"
+
+	"github.com/capq-go/capq/internal/fault"
+	"github.com/capq-go/capq/internal/gcev1"
+	"github.com/capq-go/capq/internal/lifecycle"
+	"github.com/capq-go/capq/internal/lro"
+	"github.com/capq-go/capq/internal/names"
+	"github.com/capq-go/capq/internal/watch"
+	"github.com/capq-go/capq/resizerequest"
+)
+
+var policies = &gcev1.API[*compute.ResourcePoliciesClient]{New: compute.NewResourcePoliciesRESTClient}
+
+// survey reads the whole project. With an error, it returns what it could read.
+func (p project) survey(ctx context.Context) ([]*entry, error) {
+	var (
+		grouped, queued, tpus []*entry
+		vms                   []instance
+		nodes                 []lifecycle.Node
+		parts                 map[names.Ref]map[string]string
+		gaps                  [7]error
+		lists                 sync.WaitGroup
+	)
+	lists.Go(func() { vms, gaps[0] = p.listVMs(ctx) })
+	lists.Go(func() { grouped, gaps[1] = p.listGroups(ctx) })
+	lists.Go(func() { parts, gaps[2] = p.listParts(ctx) })
+	lists.Go(func() { queued, gaps[3] = p.listQueued(ctx) })
+	lists.Go(func() { tpus, gaps[4] = p.listTPUs(ctx) })
+	lists.Go(func() { nodes, gaps[5] = p.listNodes(ctx) })
+	lists.Wait()
+	grouped, gaps[6] = p.addParts(ctx, grouped, parts)
+
+	requests := inOrder(slices.Concat(grouped, queued, tpus))
+	return inOrder(slices.Concat(requests, placeVMs(requests, vms), placeNodes(requests, nodes))), join(gaps[:]...)
+}
+
+// inOrder sorts entries, and drops those that a list gave twice.
+func inOrder(entries []*entry) []*entry {
+	slices.SortStableFunc(entries, func(a, b *entry) int { return strings.Compare(a.resource(), b.resource()) })
+	return slices.CompactFunc(entries, func(a, b *entry) bool { return a.driver == b.driver && a.ref == b.ref })
+}
+
+func (p project) listVMs(ctx context.Context) ([]instance, error) {
+	vms, err := gather(ctx, func(ctx context.Context, token string) (lro.Page[instance], error) {
+		page, err := gcev1.AllInstances(ctx, p.client, p.id, token, vmFields)
+		return lro.Convert(page, err, func(vm gcev1.Placed[*computepb.Instance]) instance { return instanceOf(vm.Ref, vm.Value) })
+	})
+	return vms, gap("VMs", err)
+}
+
+type listedGroup = gcev1.Placed[*computepb.InstanceGroupManager]
+
+// listGroups returns the vmgroups and the resize requests. Google can list those only group by group.
+func (p project) listGroups(ctx context.Context) ([]*entry, error) {
+	groups, listErr := gather(ctx, func(ctx context.Context, token string) (lro.Page[listedGroup], error) {
+		return gcev1.AllGroups(ctx, p.client, p.id, token)
+	})
+	entries, err := each(groups, func(g listedGroup) ([]*entry, error) {
+		entries, err := p.readGroup(ctx, g)
+		if fault.Gone(err) {
+			return nil, nil
+		}
+		return entries, gap("the requests of group "+g.Ref.Name+" in "+g.Ref.Zone+g.Ref.Region, err)
+	})
+	return entries, join(gap("managed instance groups", listErr), err)
+}
+
+func (p project) readGroup(ctx context.Context, g listedGroup) ([]*entry, error) {
+	if g.Ref.Zone == "" || !gcev1.Marks.Marked(g.Value) {
+		return p.listResizes(ctx, g.Ref)
+	}
+	view, err := gcev1.Marks.Read(ctx, p.client, g.Ref, g.Value)
+	if err != nil {
+		return nil, err
+	}
+	own := &entry{driver: &groupKind.Driver, ref: g.Ref, View: view}
+	places := view.Roster.Size
+	if view.Over() || view.HalfMade() {
+		places = 0
+	}
+	if int(g.Value.GetTargetSize()) <= places {
+		return []*entry{own}, nil
+	}
+	// Someone may have put a request of their own in it.
+	others, err := p.listResizes(ctx, g.Ref)
+	others = slices.DeleteFunc(others, func(e *entry) bool { return e.Name == own.Name })
+	return append(others, own), err
+}
+
+func (p project) listResizes(ctx context.Context, group names.Ref) ([]*entry, error) {
+	at := inside(group)
+	return gather(ctx, func(ctx context.Context, token string) (lro.Page[*entry], error) {
+		page, err := resizeKind.Page(ctx, p.client, at, token, watch.Full)
+		return lro.Convert(page, err, func(v *resizerequest.ResizeRequest) *entry { return resizeEntry(at, v) })
+	})
+}
+
+// inside names what is in a managed instance group, given the name of the group or of a request in it.
+func inside(ref names.Ref) names.Ref {
+	if ref.Group == "" {
+		ref.Group = ref.Name
+	}
+	return ref.Parent()
+}
+
+// listParts returns the vmgroups that have a template or a policy, each with the labels of its template.
+func (p project) listParts(ctx context.Context) (map[names.Ref]map[string]string, error) {
+	templates, templatesErr := gather(ctx, func(ctx context.Context, token string) (lro.Page[gcev1.Placed[*computepb.InstanceTemplate]], error) {
+		return gcev1.AllTemplates(ctx, p.client, p.id, token)
+	})
+	workloads, policiesErr := gather(ctx, func(ctx context.Context, token string) (lro.Page[gcev1.Placed[*computepb.ResourcePolicy]], error) {
+		return gcev1.AllPolicies(ctx, p.client, policies, p.id, token)
+	})
+	gaps := []error{gap("instance templates", templatesErr), gap("resource policies", policiesErr)}
+	groups := map[names.Ref]map[string]string{}
+	add := func(part names.Ref, description string, labels map[string]string) {
+		group, err := gcev1.Marks.Owner(part, description)
+		gaps = append(gaps, err)
+		if group.Name != "" {
+			groups[group] = labels
+		}
+	}
+	for _, policy := range workloads {
+		add(policy.Ref, policy.Value.GetDescription(), nil)
+	}
+	for _, template := range templates {
+		add(template.Ref, template.Value.GetDescription(), template.Value.GetProperties().GetLabels())
+	}
+	return groups, join(gaps...)
+}
+
+// addParts gives each vmgroup its labels, and adds those of which only a template or a policy was listed.
+func (p project) addParts(ctx context.Context, entries []*entry, parts map[names.Ref]map[string]string) ([]*entry, error) {
+	listed := map[names.Ref]bool{}
+	for _, e := range entries {
+		if e.driver == &groupKind.Driver {
+			e.labels, listed[e.ref] = parts[e.ref], true
+		}
+	}
+	var unlisted []names.Ref
+	for ref := range parts {
+		if !listed[ref] {
+			unlisted = append(unlisted, ref)
+		}
+	}
+	halfMade, err := each(unlisted, func(ref names.Ref) ([]*entry, error) {
+		e, err := readAs(ctx, p, groupKind, ref, groupEntry)
+		switch {
+		case fault.Gone(err):
+			return nil, nil
+		case err != nil:
+			return nil, gap("the parts of group "+ref.Name+" in "+ref.Zone, err)
+		}
+		e.labels = parts[ref]
+		return []*entry{e}, nil
+	})
+	return append(entries, halfMade...), err
+}

@@ -1,0 +1,99 @@
+package inventory
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	alpha "google.golang.org/api/compute/v0.alpha"
+
+	"github.com/capq-go/capq/internal/fault"
+	"github.com/capq-go/capq/internal/gce"
+	"github.com/capq-go/capq/internal/gcealpha"
+	"github.com/capq-go/capq/internal/lifecycle"
+	"github.com/capq-go/capq/internal/lro"
+	"github.com/capq-go/capq/internal/names"
+	"github.com/capq-go/capq/internal/watch"
+	"github.com/capq-go/capq/queuedresource"
+	"github.com/capq-go/capq/tpu"
+)
+
+// This file lists the two kinds of queued resource, and TPU nodes.
+
+// A pager reads a page of the list of one zone.
+type pager[T any] func(ctx context.Context, at names.Ref, token string) (lro.Page[T], error)
+
+func (fetch pager[T]) in(ctx context.Context, p project, zone string) ([]T, error) {
+	return gather(ctx, func(ctx context.Context, token string) (lro.Page[T], error) {
+		return fetch(ctx, names.Ref{Project: p.id, Zone: zone}, token)
+	})
+}
+
+func (fetch pager[T]) inEach(ctx context.Context, p project, what string, zones []string) ([]T, error) {
+	return each(slices.Compact(slices.Sorted(slices.Values(zones))), func(zone string) ([]T, error) {
+		items, err := fetch.in(ctx, p, zone)
+		return items, gap(what+" in "+zone, err)
+	})
+}
+
+// listQueued finds the zones that have Compute queued resources, and reads each as package queuedresource does.
+func (p project) listQueued(ctx context.Context) ([]*entry, error) {
+	const what = "Compute queued resources"
+	zones, zonesErr := gather(ctx, p.queuedZones)
+	entries, err := pager[*entry](func(ctx context.Context, at names.Ref, token string) (lro.Page[*entry], error) {
+		page, err := queuedKind.Page(ctx, p.client, at, token, watch.Full)
+		return lro.Convert(page, err, func(v *queuedresource.QueuedResource) *entry { return queuedEntry(at, v) })
+	}).inEach(ctx, p, what, zones)
+	return entries, join(gap(what, zonesErr), err)
+}
+
+func (p project) queuedZones(ctx context.Context, token string) (lro.Page[string], error) {
+	list, err := gcealpha.Read(ctx, p.client, p.everywhere(), func(ctx context.Context, s *alpha.Service) (*alpha.QueuedResourcesAggregatedList, error) {
+		return s.ZoneQueuedResources.AggregatedList(p.id).ReturnPartialSuccess(true).PageToken(token).
+			Fields("items/*/queuedResources/name,items/*/warning,nextPageToken,unreachables").Context(ctx).Do()
+	})
+	if err != nil {
+		return lro.Page[string]{}, err
+	}
+	page := lro.Page[string]{Next: list.NextPageToken, Unreachable: list.Unreachables}
+	for place, scoped := range list.Items {
+		zone, isZone := strings.CutPrefix(place, "zones/")
+		if isZone && len(scoped.QueuedResources) > 0 {
+			page.Items = append(page.Items, zone)
+		}
+		warning := cmp.Or(scoped.Warning, &alpha.QueuedResourcesScopedListWarning{})
+		page.Unreachable = gce.Unreachable(page.Unreachable, warning.Code, place)
+	}
+	return page, nil
+}
+
+func (p project) listTPUs(ctx context.Context) ([]*entry, error) {
+	return inAllLocations(ctx, p, "TPU queued resources", func(ctx context.Context, at names.Ref, token string) (lro.Page[*entry], error) {
+		page, err := tpuKind.Page(ctx, p.client, at, token, watch.Full)
+		return lro.Convert(page, err, func(v *tpu.QueuedResource) *entry { return tpuEntry(at, v) })
+	})
+}
+
+func (p project) listNodes(ctx context.Context) ([]lifecycle.Node, error) {
+	return inAllLocations(ctx, p, "TPU nodes", func(ctx context.Context, at names.Ref, token string) (lro.Page[lifecycle.Node], error) {
+		return lifecycle.Nodes.Page(ctx, p.client, at, token)
+	})
+}
+
+// inAllLocations reads a list of the TPU API. Google does not document the location
+// that stands for all, so if the service refuses it, each zone is asked.
+func inAllLocations[T any](ctx context.Context, p project, what string, fetch pager[T]) ([]T, error) {
+	items, err := fetch.in(ctx, p, "-")
+	failure, answered := errors.AsType[*fault.Failure](err)
+	refused := answered && !failure.Transient && !fault.Disabled(err)
+	if !refused || len(items) > 0 {
+		return items, gap(what, err)
+	}
+	zones, zonesErr := gather(ctx, func(ctx context.Context, token string) (lro.Page[string], error) {
+		return lifecycle.Nodes.Zones(ctx, p.client, p.id, token)
+	})
+	items, err = fetch.inEach(ctx, p, what, zones)
+	return items, join(gap("the zones of "+what, zonesErr), err)
+}

@@ -1,0 +1,145 @@
+package inventory
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/capq-go/capq"
+	"github.com/capq-go/capq/internal/fault"
+	"github.com/capq-go/capq/internal/gcev1"
+	"github.com/capq-go/capq/internal/lifecycle"
+	"github.com/capq-go/capq/internal/names"
+)
+
+// abandonedAfter is the age at which nothing can still be making a group, which takes minutes, even if the clocks differ.
+const abandonedAfter = lifecycle.WorstSkew + 30*time.Minute
+
+// Sweep deletes those dead items of the client's project that opts chooses, and
+// returns them as they were. Unlike a kind's own Sweep, it counts all these as dead:
+//
+//   - a request that has ended;
+//   - a fulfilled request, if the service says of each of its VMs that it is gone or,
+//     for a resize request that does not name them, that the group has no VM at all;
+//   - a vmgroup that has ended and has no VM, with its template and its policy;
+//   - a half-made vmgroup that is 90 minutes old, so that nothing is still making it.
+//
+// It never destroys a machine, even a stopped one, and never takes a request out of the
+// queue. It reads each item again first, and leaves one that has changed or been replaced.
+// It leaves all that acquire.Keep made, as a Keep clears up after itself and would
+// take the loss for a wish to stop. A claim goes on as it would have.
+//
+// Sweep goes on past a gap in the list and past an item that fails, and reports them in its error.
+func Sweep(ctx context.Context, c *capq.Client, opts capq.SweepOptions) (swept []Item, err error) {
+	err = inProject(ctx, c, "Sweep", "", func(ctx context.Context, p project) error {
+		chosen, err := lifecycle.Chooser(opts)
+		if err != nil {
+			return err
+		}
+		entries, listErr := p.survey(ctx)
+		entries = slices.DeleteFunc(entries, func(e *entry) bool { return !e.looksDead() || !chosen(e.Info) })
+		swept, err = each(entries, func(e *entry) ([]Item, error) {
+			dead, err := p.confirmDead(ctx, e)
+			if err != nil {
+				return nil, fmt.Errorf("looking for the machines of %s: %w", e.resource(), err)
+			}
+			if !dead {
+				return nil, nil
+			}
+			if !opts.DryRun {
+				err = e.handle(p, "Delete").Discard(ctx, e.burial())
+			}
+			switch {
+			case errors.Is(err, lifecycle.ErrSpared):
+				return nil, nil
+			case err != nil:
+				return nil, err
+			}
+			return []Item{e.item()}, nil
+		})
+		return join(listErr, err)
+	})
+	return swept, err
+}
+
+// looksDead is what the lists say, which is never enough.
+func (e *entry) looksDead() bool {
+	switch {
+	case len(e.machines) > 0 || e.Stopped:
+		return false
+	case e.HalfMade():
+		return !e.Created.IsZero() && time.Since(e.Created) >= abandonedAfter
+	case e.Status.Phase == capq.PhaseReady:
+		return e.driver.Machines == lifecycle.OutliveRequest
+	}
+	return e.Status.Phase == capq.PhaseEnded
+}
+
+// confirmDead asks the service about the machines that an entry may have.
+func (p project) confirmDead(ctx context.Context, e *entry) (bool, error) {
+	switch {
+	case e.driver == &groupKind.Driver:
+		return p.groupIsEmpty(ctx, inside(e.ref))
+	case e.Status.Phase == capq.PhaseEnded:
+		return true, nil
+	case e.Roster.Names != nil:
+		machines, err := e.driver.Inspect(ctx, p.client, lifecycle.Search{Ref: e.ref, Roster: e.Roster, Care: lifecycle.ToDestroyUnlisted})
+		return !slices.ContainsFunc(machines, exists), err
+	case e.driver == &resizeKind.Driver:
+		return p.groupIsEmpty(ctx, inside(e.ref))
+	}
+	return false, nil // nothing says which VMs a name pattern gave
+}
+
+func exists(m lifecycle.Machine) bool { return m.Condition != lifecycle.Vacant }
+
+// groupIsEmpty reports whether a managed instance group has no VM and awaits none. It may keep the places of VMs that have gone.
+func (p project) groupIsEmpty(ctx context.Context, at names.Ref) (bool, error) {
+	group, err := gcev1.GetGroup(ctx, p.client, at)
+	if fault.Gone(err) {
+		return true, nil
+	}
+	if err != nil {
+		return false, err
+	}
+	places, actions := group.GetTargetSize(), group.GetCurrentActions()
+	switch {
+	case actions.GetNone() != places || actions.GetDeleting() > 0 || actions.GetAbandoning() > 0:
+		return false, nil
+	case places == 0:
+		return true, nil
+	}
+	entries, err := gcev1.ListEntries(ctx, p.client, at)
+	if err != nil || len(entries) != int(places) {
+		return false, err
+	}
+	for _, entry := range entries {
+		if entry.GetInstanceStatus() != "" || gcev1.ZoneOf(entry) == "" {
+			return false, nil
+		}
+	}
+	for name, entry := range entries {
+		_, err := gcev1.GetInstance(ctx, p.client, names.Ref{Project: p.id, Zone: gcev1.ZoneOf(entry), Name: name}, "name")
+		if !fault.Gone(err) {
+			return false, err
+		}
+	}
+	return true, nil
+}
+
+// burial is the removal of a dead entry. It has no leave to destroy, and stops if the request shows life.
+func (e *entry) burial() lifecycle.Goal {
+	goal := lifecycle.Goal{Target: lifecycle.WithID, ID: e.ID}
+	fulfilled := e.Status.Phase == capq.PhaseReady
+	if fulfilled {
+		goal.Disposal = lifecycle.KeepMachines
+	}
+	goal.While = func(v lifecycle.View) bool {
+		grown := v.Created.After(e.Created) // a group has been given a newer part
+		spent := v.Over() || v.HalfMade() || fulfilled
+		return spent && !grown && !v.Stopped
+	}
+	return goal
+}
