@@ -28,6 +28,7 @@ type section struct {
 var sections = []section{
 	{"fleets", fleets}, {"alone", alone}, {"patterns", patterns}, {"create", creates},
 	{"acquire", races}, {"scale", scale}, {"calls", calls}, {"emulator", emulator},
+	{"inventory", inventories},
 }
 
 func main() {

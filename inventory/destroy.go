@@ -16,27 +16,25 @@ import (
 // This file has two kinds that can only be deleted, for the machines that no public kind can delete one by one.
 
 var nodeKind = machineKind("tpunode", lifecycle.Nodes.Scheme, lifecycle.Nodes.Delete,
-	func(ctx context.Context, c *core.Client, ref names.Ref) (*entry, error) {
+	func(ctx context.Context, c *core.Client, ref names.Ref) (*lifecycle.Machine, error) {
 		node, err := lifecycle.Nodes.Read(ctx, c, ref)
 		if err != nil {
 			return nil, err
 		}
-		return nodeEntry(node), nil
+		return &node.Workers[0], nil
 	})
 
 // memberKind is a VM that a managed instance group made.
-var memberKind = machineKind("vm", vmKind.Scheme, destroyMember, readVMEntry)
+var memberKind = machineKind("vm", vmKind.Scheme, destroyMember,
+	func(ctx context.Context, c *core.Client, ref names.Ref) (*lifecycle.Machine, error) {
+		vm, err := readVM(ctx, c, ref)
+		return new(vm.machine(0, "")), err
+	})
 
-func readVMEntry(ctx context.Context, c *core.Client, ref names.Ref) (*entry, error) {
-	vm, err := readVM(ctx, c, ref)
-	if err != nil {
-		return nil, err
-	}
-	return vm.entry(), nil
-}
+type machineReader = func(context.Context, *core.Client, names.Ref) (*lifecycle.Machine, error)
 
-func machineKind(name string, scheme names.Scheme, destroy lifecycle.Change, read func(context.Context, *core.Client, names.Ref) (*entry, error)) *lifecycle.Kind[entry] {
-	return lifecycle.Unregistered(&lifecycle.Kind[entry]{
+func machineKind(name string, scheme names.Scheme, destroy lifecycle.Change, read machineReader) *lifecycle.Kind[lifecycle.Machine] {
+	return lifecycle.Unregistered(&lifecycle.Kind[lifecycle.Machine]{
 		Driver: lifecycle.Driver{
 			Traits: lifecycle.Traits{
 				Package: name, Scheme: scheme,
@@ -45,16 +43,16 @@ func machineKind(name string, scheme names.Scheme, destroy lifecycle.Change, rea
 			Destroy: destroy, RequestHints: lifecycle.NoHints,
 		},
 		Read: read, Describe: asFulfilled,
-		Roster: func(*entry) lifecycle.Roster { return lifecycle.Roster{} },
-		Clone:  func(e *entry) *entry { return e }, // nothing changes one
+		Roster: func(*lifecycle.Machine) lifecycle.Roster { return lifecycle.Roster{} },
+		Clone:  func(m *lifecycle.Machine) *lifecycle.Machine { return new(*m) },
 	})
 }
 
 // asFulfilled describes a machine that is not on its way down as a fulfilled request, which only DestroyMachines removes.
-func asFulfilled(e *entry) lifecycle.Info {
-	info := e.Info
-	if !e.machines[0].Leaving() {
-		info.Status = capq.Status{Phase: capq.PhaseReady, State: info.Status.State}
+func asFulfilled(m *lifecycle.Machine) lifecycle.Info {
+	info := infoOf(*m)
+	if !m.Leaving() {
+		info.Status = capq.Status{Phase: capq.PhaseReady, State: m.State}
 	}
 	return info
 }

@@ -23,7 +23,7 @@
 //
 // # Cost and permissions
 //
-// [List] reads six lists that span the project, and then one list or resource for
+// [List] reads seven lists that span the project, and then one list or resource for
 // each managed instance group and for each zone that has Compute queued resources.
 // It sends no request for a VM. These are the IAM permissions:
 //

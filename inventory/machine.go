@@ -94,11 +94,13 @@ var phases = map[lifecycle.Condition]capq.Phase{
 }
 
 func machineEntry(d *lifecycle.Driver, ref names.Ref, labels map[string]string, machines []lifecycle.Machine) *entry {
-	m := machines[0]
-	e := &entry{driver: d, ref: ref, labels: labels, machines: machines}
-	e.Info = lifecycle.Info{
-		Name: ref.Name, ID: cmp.Or(m.ID, m.Created.UTC().Format(time.RFC3339Nano)), Created: m.Created,
+	return &entry{driver: d, ref: ref, View: lifecycle.View{Info: infoOf(machines[0])}, labels: labels, machines: machines}
+}
+
+// infoOf describes a machine as if it were its own request. A node is told from a later one by its age.
+func infoOf(m lifecycle.Machine) lifecycle.Info {
+	return lifecycle.Info{
+		Name: m.Name, ID: cmp.Or(m.ID, m.Created.UTC().Format(time.RFC3339Nano)), Created: m.Created,
 		Status: lifecycle.Status(cmp.Or(phases[m.Condition], capq.PhaseUnknown), m.State, nil, nil, fault.Input{}),
 	}
-	return e
 }

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"time"
 
+	"cloud.google.com/go/compute/apiv1/computepb"
+
 	"github.com/capq-go/capq"
 	"github.com/capq-go/capq/internal/fault"
 	"github.com/capq-go/capq/internal/gcev1"
@@ -104,9 +106,11 @@ func (p project) groupIsEmpty(ctx context.Context, at names.Ref) (bool, error) {
 	if err != nil {
 		return false, err
 	}
-	places, actions := group.GetTargetSize(), group.GetCurrentActions()
+	places := group.GetCurrentActions().GetNone()
+	// A slice that has failed keeps its target size, but asks for nothing.
+	awaitsVMs := group.GetTargetSize() > places && group.GetTargetSizePolicy().GetMode() != "BULK"
 	switch {
-	case actions.GetNone() != places || actions.GetDeleting() > 0 || actions.GetAbandoning() > 0:
+	case awaitsVMs || isBusy(group.GetCurrentActions()):
 		return false, nil
 	case places == 0:
 		return true, nil
@@ -127,6 +131,12 @@ func (p project) groupIsEmpty(ctx context.Context, at names.Ref) (bool, error) {
 		}
 	}
 	return true, nil
+}
+
+// isBusy reports whether a group is doing anything to a VM.
+func isBusy(a *computepb.InstanceGroupManagerActionsSummary) bool {
+	return a.GetAbandoning()+a.GetCreating()+a.GetCreatingWithoutRetries()+a.GetDeleting()+a.GetRecreating()+a.GetRefreshing()+
+		a.GetRestarting()+a.GetResuming()+a.GetStarting()+a.GetStopping()+a.GetSuspending()+a.GetVerifying() > 0
 }
 
 // burial is the removal of a dead entry. It has no leave to destroy, and stops if the request shows life.

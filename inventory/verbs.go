@@ -59,9 +59,14 @@ func Get(ctx context.Context, c *capq.Client, resource string) (item Item, err e
 func (p project) read(ctx context.Context, d *lifecycle.Driver, ref names.Ref) (*entry, error) {
 	switch d {
 	case &vmKind.Driver:
-		return readVMEntry(ctx, p.client, ref)
+		vm, err := readVM(ctx, p.client, ref)
+		return vm.entry(), err
 	case &nodeKind.Driver:
-		return nodeKind.Read(ctx, p.client, ref)
+		node, err := lifecycle.Nodes.Read(ctx, p.client, ref)
+		if err != nil {
+			return nil, err
+		}
+		return nodeEntry(node), nil
 	}
 	e, err := p.readRequest(ctx, d, ref)
 	if err != nil {

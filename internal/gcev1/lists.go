@@ -122,9 +122,9 @@ type scoped[T any] struct {
 	warning *computepb.Warning
 }
 
-// across returns the field mask of a project-wide list of a collection.
+// across returns the field mask of a project-wide list of a collection. Not all such lists have unreachables.
 func across(collection, fields string) string {
-	return "items/*/" + collection + "(" + fields + "),items/*/warning,nextPageToken,unreachables,warning"
+	return "items/*/" + collection + "(" + fields + "),items/*/warning,nextPageToken,warning"
 }
 
 // flatten joins the places of one page.
@@ -148,7 +148,7 @@ func flatten[Pair any, T interface{ GetName() string }](project string, pairs lr
 
 // AllInstances reads a page of the given fields of a project's VMs.
 func AllInstances(ctx context.Context, c *core.Client, project, token, fields string) (lro.Page[Placed[*computepb.Instance]], error) {
-	ctx = Masked(ctx, across("instances", fields))
+	ctx = Masked(ctx, across("instances", fields)+",unreachables")
 	return Read(ctx, c, Instances, names.Ref{Project: project}, func(ctx context.Context, g *compute.InstancesClient) (lro.Page[Placed[*computepb.Instance]], error) {
 		it := g.AggregatedList(ctx, &computepb.AggregatedListInstancesRequest{Project: project}, NoRetry)
 		pairs, next, err := it.InternalFetch(0, token)
@@ -183,7 +183,7 @@ func AllTemplates(ctx context.Context, c *core.Client, project, token string) (l
 
 // AllPolicies reads a page of the names and descriptions of a project's resource policies.
 func AllPolicies(ctx context.Context, c *core.Client, api *API[*compute.ResourcePoliciesClient], project, token string) (lro.Page[Placed[*computepb.ResourcePolicy]], error) {
-	ctx = Masked(ctx, across("resourcePolicies", "name,description"))
+	ctx = Masked(ctx, across("resourcePolicies", "name,description")+",unreachables")
 	return Read(ctx, c, api, names.Ref{Project: project}, func(ctx context.Context, g *compute.ResourcePoliciesClient) (lro.Page[Placed[*computepb.ResourcePolicy]], error) {
 		it := g.AggregatedList(ctx, &computepb.AggregatedListResourcePoliciesRequest{Project: project}, NoRetry)
 		pairs, next, err := it.InternalFetch(0, token)
