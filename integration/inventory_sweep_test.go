@@ -130,7 +130,7 @@ func TestInventorySweepSparesASuccessor(t *testing.T) {
 		w.ok(err)
 		w.ok(w.Grant("job"))
 		time.Sleep(time.Minute)
-		w.sweepAll(capq.SweepOptions{})
+		equal(w, "swept", w.sweepAll(capq.SweepOptions{}), "")
 		w.has(1, w.k.Count(job))
 	})
 }

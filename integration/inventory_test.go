@@ -201,8 +201,12 @@ func TestInventoryDeletesAVMThatLeftItsGroup(t *testing.T) {
 		w.fulfil(job)
 		w.SetCapacity("", capqtest.Unlimited)
 		w.plainVM("abandoned", "g2-standard-4", `,"metadata":{"items":[{"key":"created-by","value":"projects/1/zones/us-east5-a/instanceGroupManagers/gpus"}]}`)
-		equal(w, "items", outline(w.listed()), "abandoned:1 job:1")
-		w.ok(inventory.Delete(w.ctx, w.c, "projects/p/zones/us-east5-a/instances/abandoned", capq.DestroyMachines()))
+		w.plainVM("copy", "g2-standard-4", `,"metadata":{"items":[{"key":"created-by","value":"projects/1/zones/us-west1-a/instanceGroupManagers/gpus"}]}`)
+		equal(w, "items", outline(w.listed()), "abandoned:1 copy:1 job:1")
+		for _, name := range []string{"abandoned", "copy"} {
+			w.ok(inventory.Delete(w.ctx, w.c, "projects/p/zones/us-east5-a/instances/"+name, capq.DestroyMachines()))
+		}
+		equal(w, "calls to another zone", len(w.calls("", "us-west1-a")), 0)
 		equal(w, "items", outline(w.listed()), "job:1")
 	})
 }

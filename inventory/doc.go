@@ -31,7 +31,7 @@
 //	compute.instanceGroupManagers.list and .get
 //	compute.instanceTemplates.list and .get
 //	compute.resourcePolicies.list and .get
-//	compute.queuedResources.list (with alpha access)
+//	leave to list queued resources, if the project has alpha access (Google names no permission)
 //	compute.zoneOperations.list (optional: it says who emptied a vmgroup)
 //	tpu.nodes.list, and tpu.locations.list if the service refuses a list of all zones
 //

@@ -33,12 +33,20 @@ func gather[T any](ctx context.Context, fetch func(ctx context.Context, token st
 	return items, err
 }
 
-// gap says what an error kept from being listed. An API that the project cannot use hides nothing.
+// gap says what an error kept from being listed.
 func gap(what string, err error) error {
-	if err == nil || fault.Disabled(err) {
+	if err == nil {
 		return nil
 	}
 	return fmt.Errorf("listing %s: %w", what, err)
+}
+
+// projectGap is gap for a list that spans the project, which may not use that API at all.
+func projectGap(what string, err error) error {
+	if fault.Disabled(err) {
+		return nil
+	}
+	return gap(what, err)
 }
 
 // each works on many inputs at once, goes on past one that fails, and keeps the results in order.

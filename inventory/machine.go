@@ -45,18 +45,21 @@ func instanceOf(ref names.Ref, raw *computepb.Instance) instance {
 	vm.accelerated = len(raw.GetGuestAccelerators()) > 0 || gce.HasGPUs(machineType) || gce.IsTPU(machineType)
 	for _, item := range raw.GetMetadata().GetItems() {
 		if item.GetKey() == "created-by" {
-			vm.group = groupOf(item.GetValue())
+			vm.group = groupOf(item.GetValue(), ref.Zone)
 		}
 	}
 	return vm
 }
 
-// groupOf reads the name of a group. It leaves out the project, which Google writes as a number.
-func groupOf(link string) names.Ref {
+// groupOf reads the name of the group of a VM in a zone. It leaves out the project, which Google writes as a number.
+func groupOf(link, zone string) names.Ref {
 	if !strings.Contains(link, "/instanceGroupManagers/") {
 		return names.Ref{}
 	}
 	ref, _ := gce.ResizeScheme.Resolve(names.Ref{Group: link}, names.Ref{}) // anyone can write metadata, and nonsense is no group
+	if ref.Zone != zone && ref.Region != names.RegionOf(zone) {
+		return names.Ref{} // the metadata was copied from another VM
+	}
 	ref.Project = ""
 	return ref
 }

@@ -46,7 +46,7 @@ func (p project) listQueued(ctx context.Context) ([]*entry, error) {
 		page, err := queuedKind.Page(ctx, p.client, at, token, watch.Full)
 		return lro.Convert(page, err, func(v *queuedresource.QueuedResource) *entry { return queuedEntry(at, v) })
 	}).inEach(ctx, p, what, zones)
-	return entries, join(gap(what, zonesErr), err)
+	return entries, join(projectGap(what, zonesErr), err)
 }
 
 func (p project) queuedZones(ctx context.Context, token string) (lro.Page[string], error) {
@@ -89,11 +89,11 @@ func inAllLocations[T any](ctx context.Context, p project, what string, fetch pa
 	failure, answered := errors.AsType[*fault.Failure](err)
 	refused := answered && !failure.Transient && !fault.Disabled(err)
 	if !refused || len(items) > 0 {
-		return items, gap(what, err)
+		return items, projectGap(what, err)
 	}
 	zones, zonesErr := gather(ctx, func(ctx context.Context, token string) (lro.Page[string], error) {
 		return lifecycle.Nodes.Zones(ctx, p.client, p.id, token)
 	})
 	items, err = fetch.inEach(ctx, p, what, zones)
-	return items, join(gap("the zones of "+what, zonesErr), err)
+	return items, join(projectGap("the zones of "+what, zonesErr), err)
 }

@@ -31,7 +31,8 @@ const abandonedAfter = lifecycle.WorstSkew + 30*time.Minute
 // It never destroys a machine, even a stopped one, and never takes a request out of the
 // queue. It reads each item again first, and leaves one that has changed or been replaced.
 // It leaves all that acquire.Keep made, as a Keep clears up after itself and would
-// take the loss for a wish to stop. A claim goes on as it would have.
+// take the loss for a wish to stop. A claim goes on as it would have. A request that
+// a Keep found and attached to does not have its mark, so spare that one with opts.
 //
 // Sweep goes on past a gap in the list and past an item that fails, and reports them in its error.
 func Sweep(ctx context.Context, c *capq.Client, opts capq.SweepOptions) (swept []Item, err error) {
@@ -43,20 +44,14 @@ func Sweep(ctx context.Context, c *capq.Client, opts capq.SweepOptions) (swept [
 		entries, listErr := p.survey(ctx)
 		entries = slices.DeleteFunc(entries, func(e *entry) bool { return !e.looksDead() || !chosen(e.Info) })
 		swept, err = each(entries, func(e *entry) ([]Item, error) {
-			dead, err := p.confirmDead(ctx, e)
+			taken, err := p.confirmDead(ctx, e)
 			if err != nil {
 				return nil, fmt.Errorf("looking for the machines of %s: %w", e.resource(), err)
 			}
-			if !dead {
-				return nil, nil
+			if taken && !opts.DryRun {
+				taken, err = p.discard(ctx, e)
 			}
-			if !opts.DryRun {
-				err = e.handle(p, "Delete").Discard(ctx, e.burial())
-			}
-			switch {
-			case errors.Is(err, lifecycle.ErrSpared):
-				return nil, nil
-			case err != nil:
+			if !taken {
 				return nil, err
 			}
 			return []Item{e.item()}, nil
@@ -139,17 +134,23 @@ func isBusy(a *computepb.InstanceGroupManagerActionsSummary) bool {
 		a.GetRestarting()+a.GetResuming()+a.GetStarting()+a.GetStopping()+a.GetSuspending()+a.GetVerifying() > 0
 }
 
-// burial is the removal of a dead entry. It has no leave to destroy, and stops if the request shows life.
-func (e *entry) burial() lifecycle.Goal {
+// discard removes a dead entry, and reports whether it did. It has no leave to destroy, and stops if the request shows life.
+func (p project) discard(ctx context.Context, e *entry) (bool, error) {
 	goal := lifecycle.Goal{Target: lifecycle.WithID, ID: e.ID}
 	fulfilled := e.Status.Phase == capq.PhaseReady
 	if fulfilled {
 		goal.Disposal = lifecycle.KeepMachines
 	}
+	found := false // a list that lags shows what has already gone
 	goal.While = func(v lifecycle.View) bool {
+		found = true
 		grown := v.Created.After(e.Created) // a group has been given a newer part
 		spent := v.Over() || v.HalfMade() || fulfilled
 		return spent && !grown && !v.Stopped
 	}
-	return goal
+	err := e.handle(p, "Delete").Discard(ctx, goal)
+	if errors.Is(err, lifecycle.ErrSpared) {
+		return false, nil
+	}
+	return found && err == nil, err
 }
