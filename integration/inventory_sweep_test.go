@@ -196,6 +196,7 @@ func TestInventorySweepSparesAGroupThatComesToLife(t *testing.T) {
 				case granted:
 					w.has(1, w.k.Count(job))
 				default:
+					w.has(1, 0)
 					equal(w, "state", w.Requests()[0].State, w.k.Queued)
 				}
 				equal(w, "reported as swept", swept != "", !revived)

@@ -31,8 +31,10 @@ const abandonedAfter = lifecycle.WorstSkew + 30*time.Minute
 // It never destroys a machine, even a stopped one, and never takes a request out of the
 // queue. It reads each item again first, and leaves one that has changed or been replaced.
 // It leaves all that acquire.Keep made, as a Keep clears up after itself and would
-// take the loss for a wish to stop. A claim goes on as it would have. A request that
-// a Keep found and attached to does not have its mark, so spare that one with opts.
+// take the loss for a wish to stop. A claim goes on as it would have.
+//
+// A request that Create, Ensure or First made has no such mark, even once a Keep has
+// attached to it. To sweep it just after it dies would stop that Keep, so spare it with opts.
 //
 // Sweep goes on past a gap in the list and past an item that fails, and reports them in its error.
 func Sweep(ctx context.Context, c *capq.Client, opts capq.SweepOptions) (swept []Item, err error) {
