@@ -1,0 +1,84 @@
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: capacityclaims.capq.example.com
+spec:
+  group: capq.example.com
+  scope: Namespaced
+  names: {kind: CapacityClaim, plural: capacityclaims, singular: capacityclaim}
+  versions:
+    - name: v1alpha1
+      served: true
+      storage: true
+      subresources:
+        status: {}
+        scale: {specReplicasPath: .spec.count, statusReplicasPath: .status.granted}
+      additionalPrinterColumns:
+        - {name: Phase, type: string, jsonPath: .status.phase}
+        - {name: Granted, type: integer, jsonPath: .status.granted}
+        - {name: Count, type: integer, jsonPath: .spec.count}
+        - {name: Error, type: string, jsonPath: .status.error}
+        - {name: Summary, type: string, jsonPath: .status.summary, priority: 1}
+        - {name: Age, type: date, jsonPath: .metadata.creationTimestamp}
+      schema:
+        openAPIV3Schema:
+          description: A CapacityClaim asks for machines on Google Cloud, and holds them until it is deleted.
+          type: object
+          required: [spec]
+          properties:
+            spec:
+              type: object
+              required: [candidates]
+              properties:
+                count:
+                  description: How many grants to hold. A lower count gives back the newest.
+                  type: integer
+                  minimum: 1
+                  maximum: 1000
+                  default: 1
+                renew:
+                  description: Whether to replace a grant that is lost.
+                  type: boolean
+                giveBack:
+                  description: The resources, from status.grants, to give back first when count is lowered.
+                  type: array
+                  maxItems: 1000
+                  items: {type: string}
+                candidates:
+                  description: The ways to get a grant, best first. A change never touches a grant that is held.
+                  type: array
+                  minItems: 1
+                  maxItems: 50
+                  items:
+                    type: object
+                    required: [zone, tpu]
+                    properties:
+                      zone: {type: string}
+                      tpu:
+                        description: The accelerator type of a TPU slice, such as v6e-8.
+                        type: string
+                      tier:
+                        type: string
+                        enum: [FlexStart, Spot, OnDemand]
+                        default: FlexStart
+                      runDuration:
+                        description: When Google takes the machines back, in hours and minutes, such as 24h or 1h30m.
+                        type: string
+                        # One duration that the operator cannot parse would stop it from listing any claim.
+                        pattern: '^([0-9]{1,5}[hms]){1,3}$'
+            status:
+              description: The fields of capq's claim.State, and those below.
+              type: object
+              x-kubernetes-preserve-unknown-fields: true
+              properties:
+                phase:
+                  description: Waiting, Ready, Lost, Failed or Releasing.
+                  type: string
+                granted:
+                  description: How many grants are held.
+                  type: integer
+                summary: {type: string}
+                error:
+                  description: Why the last pass failed. The other fields are then from the last one that worked.
+                  type: string
+                observedGeneration: {type: integer, format: int64}

@@ -1,0 +1,127 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+
+	"github.com/capq-go/capq"
+	"github.com/capq-go/capq/claim"
+)
+
+const (
+	// finalizer keeps a CapacityClaim until its machines are gone.
+	finalizer = "capq.example.com/release"
+	// afterConflict is the pause after another writer came first.
+	afterConflict = time.Second
+)
+
+// reconciler keeps nothing between passes, so any number of replicas may run it.
+type reconciler struct {
+	kube       client.Client // must not read from a cache
+	cloud      *capq.Client
+	store      claim.Store
+	maxRecheck time.Duration
+}
+
+// Reconcile takes one step for one CapacityClaim, and says when to take the next.
+func (r *reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.Result, error) {
+	var object CapacityClaim
+	err := r.kube.Get(ctx, request.NamespacedName, &object)
+	if err != nil {
+		return ctrl.Result{}, client.IgnoreNotFound(err)
+	}
+	recheckAfter, err := r.advance(ctx, &object)
+	if isOvertaken(err) {
+		return ctrl.Result{RequeueAfter: afterConflict}, nil
+	}
+	return ctrl.Result{RequeueAfter: min(recheckAfter, r.maxRecheck)}, err
+}
+
+// isOvertaken reports whether a pass failed only because another writer came first.
+func isOvertaken(err error) bool { return errors.Is(err, errOutdated) || apierrors.IsConflict(err) }
+
+func (r *reconciler) advance(ctx context.Context, object *CapacityClaim) (recheckAfter time.Duration, err error) {
+	step := r.hold
+	if object.DeletionTimestamp != nil {
+		step = r.release
+	}
+	state, err := step(ctx, object)
+	switch {
+	case isOvertaken(err):
+		return 0, err
+	case err != nil:
+		return 0, errors.Join(err, r.show(ctx, object, object.Status.State, err.Error()))
+	case state.Phase == claim.Released && object.DeletionTimestamp != nil:
+		return 0, client.IgnoreNotFound(r.changeFinalizer(ctx, object, controllerutil.RemoveFinalizer))
+	}
+	return state.RecheckAfter, r.show(ctx, object, state, "")
+}
+
+// hold makes the claim match the spec.
+func (r *reconciler) hold(ctx context.Context, object *CapacityClaim) (claim.State, error) {
+	// The finalizer comes first, so that nothing is queued for an object that can vanish.
+	err := r.changeFinalizer(ctx, object, controllerutil.AddFinalizer)
+	if err != nil {
+		return claim.State{}, err
+	}
+	held, err := claim.Ensure(ctx, r.cloud, claim.Args{
+		Store:      fencedStore{Store: r.store, kube: r.kube, object: object},
+		Name:       object.claimName(),
+		Candidates: candidates(r.cloud, object.Spec),
+		Count:      object.Spec.Count,
+		Renew:      object.Spec.Renew,
+		GiveBack:   object.Spec.GiveBack,
+	})
+	if err != nil {
+		return claim.State{}, err
+	}
+	return held.Step(ctx)
+}
+
+// release gives everything back. It needs no spec, so it works even if that is invalid.
+func (r *reconciler) release(ctx context.Context, object *CapacityClaim) (claim.State, error) {
+	held, err := claim.Open(ctx, r.cloud, r.store, object.claimName())
+	if errors.Is(err, capq.ErrNotFound) {
+		return claim.State{Phase: claim.Released}, nil
+	}
+	if err != nil {
+		return claim.State{}, err
+	}
+	err = held.BeginRelease(ctx)
+	if err != nil {
+		return claim.State{}, err
+	}
+	return held.Step(ctx)
+}
+
+// changeFinalizer patches, as an update would rewrite the spec in Go's spelling.
+func (r *reconciler) changeFinalizer(ctx context.Context, object *CapacityClaim, change func(client.Object, string) bool) error {
+	before := object.clone()
+	if !change(object, finalizer) {
+		return nil
+	}
+	return r.kube.Patch(ctx, object, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}))
+}
+
+// show writes the status, if it has changed.
+func (r *reconciler) show(ctx context.Context, object *CapacityClaim, state claim.State, problem string) error {
+	shown := object.Status
+	if shown.Equal(state) && shown.Error == problem && shown.ObservedGeneration == object.Generation {
+		return nil
+	}
+	state.RecheckAfter = 0 // It would be out of date at once.
+	object.Status = Status{
+		State:              state,
+		Granted:            len(state.Grants),
+		Summary:            state.String(),
+		Error:              problem,
+		ObservedGeneration: object.Generation,
+	}
+	return client.IgnoreNotFound(r.kube.Status().Update(ctx, object))
+}
