@@ -28,18 +28,18 @@ func checkStale(s subject, change []byte) {
 	second := s.swap("job", first, []byte("second"))
 	for _, stale := range []string{"", first, "0", "not a version"} {
 		if stale != second {
-			s.wantConflict("job", stale, change)
+			s.wantConflict(stale, change)
 			s.wantRecord("job", second, []byte("second"))
 		}
 	}
 
 	s.swap("job", second, nil)
-	s.wantConflict("job", second, change)
+	s.wantConflict(second, change)
 	s.wantRecord("job", "", nil)
 
 	third := s.swap("job", "", []byte("third"))
-	s.wantConflict("job", first, change)
-	s.wantConflict("job", second, change)
+	s.wantConflict(first, change)
+	s.wantConflict(second, change)
 	s.wantRecord("job", third, []byte("third"))
 }
 
@@ -118,7 +118,7 @@ func checkNames(s subject) {
 		versions[name] = s.swap(name, "", []byte(name))
 	}
 	s.wantNames(names...)
-	for range s.store.Names(s.Context()) {
+	for range s.store.Names(s.Context()) { //nolint:errcheck // The other loops check the error.
 		break // An iterator that goes on after this panics.
 	}
 

@@ -77,8 +77,10 @@ func (s subject) wantRecord(name, wantVersion string, want []byte) {
 	}
 }
 
-func (s subject) wantConflict(name, version string, record []byte) {
+// wantConflict tries a change to the record "job".
+func (s subject) wantConflict(version string, record []byte) {
 	s.Helper()
+	const name = "job"
 	_, err := s.store.Swap(s.Context(), name, version, record)
 	if !errors.Is(err, claim.ErrConflict) {
 		s.Fatalf("Swap(%q, %q, %.40q) returned %v, want claim.ErrConflict", name, version, record, err)
