@@ -2,15 +2,17 @@ package main
 
 import (
 	"context"
-	"errors"
+	"fmt"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/capq-go/capq"
 	"github.com/capq-go/capq/claim"
 )
 
-var errOutdated = errors.New("the CapacityClaim has changed since it was read")
+// errOutdated matches capq.ErrInvalid, as a claim tries again after any other error of its store.
+var errOutdated = fmt.Errorf("%w: the CapacityClaim has changed since it was read", capq.ErrInvalid)
 
 // fencedStore refuses to write once the object that a pass began with has changed.
 //

@@ -60,7 +60,7 @@ func (r replica) testSample(t *testing.T) {
 
 // testStalledReplica resumes a pass that read its object long ago.
 func (r replica) testStalledReplica(t *testing.T) {
-	must(t, r.admin.Create(t.Context(), newObject("job", 1)))
+	must(t, r.admin.Create(t.Context(), newObject("job", spotTPU)))
 	outdated := r.runUntilReady(t, "job", 1)
 	must(t, r.patchSpec(t, outdated, `{"count": 3}`))
 	object := r.runUntilReady(t, "job", 3)
@@ -80,7 +80,7 @@ func (r replica) testStalledReplica(t *testing.T) {
 }
 
 func (r replica) testBadSpec(t *testing.T) {
-	object := newObject("job", 1)
+	object := newObject("job", spotTPU)
 	object.Spec.Candidates[0].Zone = "us-east5"
 	must(t, r.admin.Create(t.Context(), object))
 	object = r.runUntil(t, "job", "the mistake shows", func(status Status) bool { return strings.Contains(status.Error, "is a region") })
@@ -90,6 +90,8 @@ func (r replica) testBadSpec(t *testing.T) {
 		`{"count": 1001}`,
 		`{"candidates": []}`,
 		`{"candidates": [{"zone": "us-east5-b"}]}`,
+		`{"candidates": [{"zone": "us-east5-b", "tpu": "v6e-8", "machineType": "a3-highgpu-8g"}]}`,
+		`{"candidates": [{"zone": "us-east5-b", "tpu": "v6e-8", "vms": 2}]}`,
 		`{"candidates": [{"zone": "us-east5-b", "tpu": "v6e-8", "runDuration": "2 days"}]}`,
 	} {
 		err := r.patchSpec(t, object, spec)
@@ -121,7 +123,7 @@ func (r replica) runUntil(t *testing.T, name, what string, done func(Status) boo
 
 func (r replica) runUntilReady(t *testing.T, name string, count int) *CapacityClaim {
 	return r.runUntil(t, name, fmt.Sprint("it holds ", count), func(status Status) bool {
-		return status.Phase == claim.Ready && status.Granted == count && len(r.billing()) == count
+		return status.Phase == claim.Ready && status.Granted == count && len(r.world.cloud.Billing()) == count
 	})
 }
 

@@ -34,6 +34,9 @@ type Spec struct {
 type Candidate struct {
 	Zone        string          `json:"zone"`
 	TPU         string          `json:"tpu,omitempty"`
+	MachineType string          `json:"machineType,omitempty"`
+	Image       string          `json:"image,omitempty"`
+	VMs         int             `json:"vms,omitempty"`
 	Tier        string          `json:"tier,omitempty"`
 	RunDuration metav1.Duration `json:"runDuration,omitzero"`
 }

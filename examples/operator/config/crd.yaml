@@ -51,12 +51,27 @@ spec:
                   maxItems: 50
                   items:
                     type: object
-                    required: [zone, tpu]
+                    required: [zone]
+                    x-kubernetes-validations:
+                      - rule: has(self.tpu) != has(self.machineType)
+                        message: give either tpu or machineType
+                      - rule: has(self.machineType) || !(has(self.image) || has(self.vms))
+                        message: image and vms go with machineType
                     properties:
                       zone: {type: string}
                       tpu:
                         description: The accelerator type of a TPU slice, such as v6e-8.
                         type: string
+                      machineType:
+                        description: The machine type of a VM, such as a3-highgpu-8g.
+                        type: string
+                      image:
+                        description: The image that a VM boots from, such as debian-12.
+                        type: string
+                      vms:
+                        description: How many VMs make one grant, all or none. The default is 1.
+                        type: integer
+                        minimum: 1
                       tier:
                         type: string
                         enum: [FlexStart, Spot, OnDemand]
