@@ -17,8 +17,8 @@ import (
 const (
 	// finalizer keeps a CapacityClaim until its machines are gone.
 	finalizer = "capq.example.com/release"
-	// afterConflict is the pause after another writer came first.
-	afterConflict = time.Second
+	// minRecheck is the shortest time between two looks at a claim.
+	minRecheck = time.Second
 )
 
 // reconciler keeps nothing between passes, so any number of replicas may run it.
@@ -38,7 +38,7 @@ func (r *reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.
 	}
 	recheckAfter, err := r.advance(ctx, &object)
 	if isOvertaken(err) {
-		return ctrl.Result{RequeueAfter: afterConflict}, nil
+		return ctrl.Result{RequeueAfter: minRecheck}, nil
 	}
 	return ctrl.Result{RequeueAfter: min(recheckAfter, r.maxRecheck)}, err
 }
@@ -56,11 +56,13 @@ func (r *reconciler) advance(ctx context.Context, object *CapacityClaim) (rechec
 	case isOvertaken(err):
 		return 0, err
 	case err != nil:
-		return 0, errors.Join(err, r.show(ctx, object, object.Status.State, err.Error()))
+		status := object.Status
+		status.Error = err.Error()
+		return 0, errors.Join(err, r.show(ctx, object, status))
 	case state.Phase == claim.Released && object.DeletionTimestamp != nil:
 		return 0, client.IgnoreNotFound(r.changeFinalizer(ctx, object, controllerutil.RemoveFinalizer))
 	}
-	return state.RecheckAfter, r.show(ctx, object, state, "")
+	return max(state.RecheckAfter, minRecheck), r.show(ctx, object, newStatus(state))
 }
 
 // hold makes the claim match the spec.
@@ -107,21 +109,4 @@ func (r *reconciler) changeFinalizer(ctx context.Context, object *CapacityClaim,
 		return nil
 	}
 	return r.kube.Patch(ctx, object, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}))
-}
-
-// show writes the status, if it has changed.
-func (r *reconciler) show(ctx context.Context, object *CapacityClaim, state claim.State, problem string) error {
-	shown := object.Status
-	if shown.Equal(state) && shown.Error == problem && shown.ObservedGeneration == object.Generation {
-		return nil
-	}
-	state.RecheckAfter = 0 // It would be out of date at once.
-	object.Status = Status{
-		State:              state,
-		Granted:            len(state.Grants),
-		Summary:            state.String(),
-		Error:              problem,
-		ObservedGeneration: object.Generation,
-	}
-	return client.IgnoreNotFound(r.kube.Status().Update(ctx, object))
 }

@@ -33,6 +33,7 @@ func TestReconciler(t *testing.T) {
 	t.Run("the sample", r.testSample)
 	t.Run("a stalled replica", r.testStalledReplica)
 	t.Run("a bad spec", r.testBadSpec)
+	t.Run("the largest state", r.testLargestState)
 }
 
 func (r replica) testSample(t *testing.T) {
@@ -100,6 +101,28 @@ func (r replica) testBadSpec(t *testing.T) {
 		}
 	}
 	r.runDeletion(t, object)
+}
+
+func (r replica) testLargestState(t *testing.T) {
+	object := newObject("job", spotTPU)
+	must(t, r.admin.Create(t.Context(), object))
+	resource := strings.Repeat("r", 150)
+	request := claim.Request{Resource: resource, Reason: strings.Repeat("why ", 100)}
+	state := claim.State{
+		Phase:   claim.Waiting,
+		Grants:  slices.Repeat([]claim.Grant{{Resource: resource, Machines: make([]capq.Machine, 50)}}, 1000),
+		Waiting: slices.Repeat([]claim.Request{request}, 9000),
+	}
+	must(t, r.show(t.Context(), object, newStatus(state)))
+	if len(object.Status.Grants) != 1000 || !object.Status.Abridged {
+		t.Errorf("the status has %d grants, and Abridged is %v", len(object.Status.Grants), object.Status.Abridged)
+	}
+
+	written := object.ResourceVersion
+	must(t, r.show(t.Context(), object, newStatus(state)))
+	if object.ResourceVersion != written {
+		t.Error("the same state changed the object")
+	}
 }
 
 func (r replica) patchSpec(t *testing.T, object *CapacityClaim, spec string) error {

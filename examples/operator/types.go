@@ -8,8 +8,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/client-go/kubernetes/scheme"
-
-	"github.com/capq-go/capq/claim"
 )
 
 // CapacityClaim asks for machines, and holds them until it is deleted.
@@ -39,16 +37,6 @@ type Candidate struct {
 	VMs         int             `json:"vms,omitempty"`
 	Tier        string          `json:"tier,omitempty"`
 	RunDuration metav1.Duration `json:"runDuration,omitzero"`
-}
-
-// Status is what a CapacityClaim has, and what it still waits for.
-type Status struct {
-	claim.State `json:",inline"`
-
-	Granted            int    `json:"granted"`
-	Summary            string `json:"summary,omitempty"`
-	Error              string `json:"error,omitempty"`
-	ObservedGeneration int64  `json:"observedGeneration,omitempty"`
 }
 
 // CapacityClaimList is the reply to a list of CapacityClaims.

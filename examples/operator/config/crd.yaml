@@ -93,6 +93,9 @@ spec:
                   description: How many grants are held.
                   type: integer
                 summary: {type: string}
+                abridged:
+                  description: Whether machines past the first 2,000, or requests past the first 100 of a list, are left out.
+                  type: boolean
                 error:
                   description: Why the last pass failed. The other fields are then from the last one that worked.
                   type: string
