@@ -58,7 +58,7 @@ func (h *Handle) create(ctx context.Context, from string) error {
 	}
 	parts := h.Order.Parts
 	for i := h.Order.PartIndex(from); i < len(parts); i++ {
-		c, err := run(ctx, h, creation{part: parts[i].Name, partsBefore: i, partsAfter: len(parts) - 1 - i, retryFor: h.Client.RetryFor})
+		c, err := run(ctx, h, creation{part: parts[i].Name, partsBefore: i, partsAfter: len(parts) - 1 - i, insertion: h.Insertion, retryFor: h.Client.RetryFor})
 		if err != nil && i > 0 {
 			return h.takeBack(ctx, h.Order.Explain(err))
 		}
@@ -81,7 +81,7 @@ func (h *Handle) takeBack(ctx context.Context, refusal error) error {
 	}
 	ctx, cancel := context.WithTimeout(ctx, h.Client.CleanupPatience())
 	defer cancel()
-	err := h.TakeAway(ctx, Goal{Target: AsOrdered})
+	err := h.TakeAway(ctx, Goal{Target: AsOrdered, SpareLive: true})
 	h.requestID = h.Order.RequestID
 	// A name that is taken by something else has nothing of ours left under it.
 	if err != nil && !errors.Is(err, capq.ErrAlreadyExists) {
@@ -101,7 +101,7 @@ func (h *Handle) resume(ctx context.Context, a Action) error {
 // replace deletes a dead request, and no later one of its name.
 func (h *Handle) replace(ctx context.Context, dead View) error {
 	h.Log(ctx, slog.LevelInfo, "replacing a dead request")
-	goal := Goal{Target: WithID, ID: dead.ID}
+	goal := Goal{Target: WithID, ID: dead.ID, SpareLive: h.Machines == EndWithRequest}
 	if h.Machines == OutliveRequest {
 		goal.Disposal = KeepMachines // it has none
 	}

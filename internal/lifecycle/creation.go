@@ -3,6 +3,7 @@ package lifecycle
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/capq-go/capq"
@@ -17,6 +18,10 @@ const (
 	doubtLasts = 15 * time.Second
 	// lastLook is the time for one more read, once a call has used up its own.
 	lastLook = 30 * time.Second
+	// slowPart is how long the operation of a part may run before the next is tried, if the part can be read.
+	slowPart = time.Minute
+	// partReadyWithin is how long an insert is repeated for which the part before it is not ready.
+	partReadyWithin = 30 * time.Minute
 	// Our clock is taken to be within usualSkew of Google's, and is surely within WorstSkew.
 	usualSkew = 5 * time.Minute
 	WorstSkew = time.Hour
@@ -30,6 +35,7 @@ type creation struct {
 	part string
 	// partsBefore and partsAfter count the other resources of the request.
 	partsBefore, partsAfter int
+	insertion               Insertion
 	retryFor                time.Duration
 
 	stage creationStage
@@ -38,7 +44,7 @@ type creation struct {
 	heard time.Time // when the operation or the request last showed that it is under way
 	until time.Time // when to believe a 404
 	tries int
-	// repeats counts the inserts whose operation said that it was too early.
+	// repeats counts the inserts that came too early.
 	repeats int
 	cause   error // of the stage: why the operation is unread, or why the insert failed
 }
@@ -88,8 +94,22 @@ func (c creation) afterInsert(r Result) (creation, Action) {
 		return c, finish(unknown(r.Err))
 	case c.doubt.Any() || c.metReplica(r.Err):
 		return c.adopt(r.Err, r.Now)
+	case r.Of != Interrupt && c.tooEarly(r.Err, r.Now):
+		return c.repeat(r.Err)
 	}
 	return c, finish(r.Err)
+}
+
+// tooEarly reports whether err says that the part before this one is still being made.
+func (c creation) tooEarly(err error, now time.Time) bool {
+	notReady := func(d capq.Detail) bool { return d.Code == "RESOURCE_NOT_READY" || d.Code == "resourceNotReady" }
+	return c.partsBefore > 0 && now.Sub(c.began) < partReadyWithin && slices.ContainsFunc(Describe(err).Details, notReady)
+}
+
+func (c creation) repeat(cause error) (creation, Action) {
+	c.stage = inserting
+	c.repeats++
+	return c, Action{Do: Insert, Part: c.part, Repeat: c.repeats, Tries: c.repeats, Err: cause}
 }
 
 // metReplica reports whether err may mean that a replica, resuming the same request, made this part first.
@@ -122,10 +142,16 @@ func (c creation) afterCheck(r Result) (creation, Action) {
 		operationSilent := c.cause != nil
 		// Creation can still fail, and a dead request's operation may say why.
 		settled := r.View.Status.Phase != capq.PhaseCreating && !r.View.Over()
-		if settled || (operationSilent && (r.View.Over() || c.partsAfter > 0)) {
+		moveOn := c.partsAfter > 0 && (operationSilent || r.Now.Sub(c.began) > slowPart)
+		if settled || moveOn || (operationSilent && r.View.Over()) {
 			return c, finish(nil)
 		}
 		c.heard = r.Now
+	}
+	if c.cause == nil && c.insertion == EndsWhenGranted && r.Err != nil && !fault.Gone(r.Err) {
+		// The operation shows that it is accepted, and will say no more until the grant.
+		c.stage, c.cause = unread, r.Err
+		return c, finish(nil)
 	}
 	if c.cause == nil {
 		return c, Action{Do: Follow}
@@ -161,11 +187,8 @@ func (c creation) failed(failure error, now time.Time) (creation, Action) {
 	switch {
 	case collided || c.metReplica(failure):
 		return c.adopt(failure, now)
-	case c.partsBefore > 0 && errors.Is(failure, capq.ErrWrongState) && now.Sub(c.began) < c.retryFor:
-		// Another process may have begun the part before this one, which is not ready yet.
-		c.stage = inserting
-		c.repeats++
-		return c, Action{Do: Insert, Part: c.part, Repeat: c.repeats, Tries: c.repeats, Err: failure}
+	case c.tooEarly(failure, now):
+		return c.repeat(failure)
 	case taken || c.partsBefore > 0: // what was made in parts is taken back
 		return c, finish(failure)
 	}
@@ -202,7 +225,7 @@ func (c creation) afterLook(r Result) (creation, Action) {
 	// An attempt that is still on its way may be allowed where its twin was not.
 	mayYetLand := c.doubt.Effect == fault.MayYetLand && !errors.Is(c.cause, capq.ErrInvalid)
 	switch {
-	case absent && !r.Now.After(c.until) && (r.Err != nil || c.doubt.Any()):
+	case absent && !r.Now.After(c.until):
 		c.tries++
 		return c, c.look()
 	case absent && (mayYetLand || fault.Transient(c.cause)):

@@ -18,6 +18,8 @@ const (
 	replaceDelay = 2 * time.Second
 	// maxVanished is how often a request is made again that the service accepts and does not have.
 	maxVanished = 2
+	// resumeAfter is how long a half-made request must stand still to be resumed, as another process may be making or deleting it.
+	resumeAfter = 10 * time.Second
 	// abandonedAfter is how long a half-made request of another spec must stand still to be replaced.
 	abandonedAfter = time.Minute
 )
@@ -73,6 +75,8 @@ func (e ensuring) afterRead(r Result) (ensuring, Action) {
 	}
 	e.seen = v
 	switch {
+	case v.HalfMade() && v.Differs == "" && r.Now.Sub(e.stillSince) < resumeAfter:
+		return e, Action{Do: Read, Delay: changingPace}
 	case v.HalfMade() && v.Differs == "":
 		return e, e.create(v)
 	case v.HalfMade() && r.Now.Sub(e.stillSince) < abandonedAfter:
@@ -103,8 +107,9 @@ func (e ensuring) afterInspect(r Result) (ensuring, Action) {
 
 func (e ensuring) afterCreate(r Result) (ensuring, Action) {
 	e.used++
+	partDeleted := e.seen.HalfMade() && errors.Is(r.Err, capq.ErrNotFound)
 	switch {
-	case errors.Is(r.Err, errVanished) && e.vanished < maxVanished:
+	case (errors.Is(r.Err, errVanished) || partDeleted) && e.vanished < maxVanished:
 		e.vanished++
 		return e, Action{Do: Read}
 	case !errors.Is(r.Err, capq.ErrAlreadyExists):

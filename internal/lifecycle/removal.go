@@ -16,6 +16,8 @@ type Goal struct {
 	Target   Target
 	ID       string
 	Disposal Disposal
+	// SpareLive stops at a request that is whole and not over, as a replica has finished it meanwhile.
+	SpareLive bool
 	// Roster is machines that are known to be the request's, even if it has gone.
 	Roster Roster
 	// While, if set, must be true of the request at each read, or the removal ends with ErrSpared.
@@ -113,6 +115,9 @@ func (m removal) afterRead(r Result) (removal, Action) {
 	case !m.means(v):
 		m.Roster = m.Roster.without(v.Roster.Names)
 		return m.gone()
+	case m.SpareLive && !v.Over() && !v.HalfMade():
+		m.seen = View{} // nothing was deleted
+		return m, finish(nil)
 	case m.presence == neverSeen || v.stage() != m.seen.stage():
 		m.answered, m.tries, m.trouble = 0, 0, nil
 	case m.trouble != nil && !worthRepeating(m.trouble):

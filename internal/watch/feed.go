@@ -38,10 +38,12 @@ type feed[K comparable, T any] struct {
 	scan         *scan     // the list in progress
 	trouble      error     // its latest failure
 	audit        audit
+
+	failing map[*target[K, T]]error // in a feed that never lists, with the latest failure of each
 }
 
 func newFeed[K comparable, T any](fs *Feeds[K, T], key K) *feed[K, T] {
-	f := &feed[K, T]{Feeds: fs, key: key, targets: map[string]*target[K, T]{}, born: time.Now()}
+	f := &feed[K, T]{Feeds: fs, key: key, targets: map[string]*target[K, T]{}, failing: map[*target[K, T]]error{}, born: time.Now()}
 	f.tick.start = f.step
 	return f
 }
@@ -64,6 +66,7 @@ func (f *feed[K, T]) welcome(t *target[K, T]) {
 
 func (f *feed[K, T]) remove(t *target[K, T]) {
 	delete(f.targets, t.name)
+	delete(f.failing, t)
 	f.sched.drop(&t.get)
 	if t.cancel != nil {
 		t.cancel()

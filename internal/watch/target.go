@@ -123,10 +123,11 @@ func (t *target[K, T]) got(v T, err error) {
 		}
 		t.needed = true
 		t.failures++
-		t.feed.sched.at(&t.get, time.Now().Add(lro.Pause(t.failures, err)))
+		t.feed.sched.at(&t.get, time.Now().Add(lro.Pause(t.failures, err)+t.feed.outagePause(t, err)))
 		return
 	}
 	t.failures = 0
+	t.feed.endOutage(t)
 	t.feed.getAnswered()
 	if err == nil {
 		t.publish(Reading[T]{Value: v}, t.feed.source.Mark(v), t.getRead)
@@ -183,6 +184,9 @@ func (t *target[K, T]) listed(v T, m Mark, depth Depth, read uint64) (shallow bo
 	}
 	if depth < Noted {
 		m.Note = t.mark.Note
+	}
+	if m.Stage == Provisioning && t.mark.Stage == Provisioning && !t.wantsWhole() {
+		m.State = t.mark.State // the steps of provisioning matter only to those who watch each change
 	}
 	repeated := m == t.listMark
 	t.listMark, t.listRead = m, read
