@@ -15,7 +15,6 @@ import (
 	"github.com/capq-go/capq/internal/lifecycle"
 	"github.com/capq-go/capq/internal/lro"
 	"github.com/capq-go/capq/internal/names"
-	"github.com/capq-go/capq/internal/vmspec"
 	"github.com/capq-go/capq/internal/watch"
 )
 
@@ -43,7 +42,11 @@ var kind = lifecycle.Register(&lifecycle.Kind[VM]{
 	Roster: func(v *VM) lifecycle.Roster {
 		return lifecycle.Roster{Names: []string{v.Name}, Size: 1, RunFor: v.RunDuration}
 	},
-	Clone: func(v *VM) *VM { return convert(v.Ref.internal(), proto.CloneOf(v.Raw)) },
+	Clone: func(v *VM) *VM {
+		clone := convert(v.Ref.internal(), proto.CloneOf(v.Raw))
+		clone.Status = v.Status
+		return clone
+	},
 	Stamp: func(v *VM, id string) { v.RequestID = id },
 })
 
@@ -52,8 +55,7 @@ func describe(v *VM) lifecycle.Info {
 	info.Tag, info.Holder = labels[lifecycle.TagLabel], lifecycle.Holder(labels[lifecycle.HolderLabel])
 	info.Stopped = v.Status.Phase == capq.PhaseEnded
 	if v.MachineType != "" { // it is not from a masked list
-		info.Typed = new(vmspec.Input(&computepb.InstanceProperties{
-			Metadata: v.Raw.Metadata, Disks: v.Raw.Disks, Scheduling: v.Raw.Scheduling, ReservationAffinity: v.Raw.ReservationAffinity}))
+		info.Typed = new(v.typed())
 	}
 	return info
 }
@@ -63,7 +65,14 @@ func read(ctx context.Context, c *core.Client, r names.Ref) (*VM, error) {
 	if err != nil {
 		return nil, err
 	}
-	return convert(r, raw), nil
+	v := convert(r, raw)
+	if v.Status.Phase == capq.PhaseStopping {
+		err = explainStop(ctx, c, v)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return v, nil
 }
 
 // page leaves out of a full list the VMs that this package did not make. A waiter on one of those reads it by name.

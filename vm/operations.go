@@ -20,7 +20,7 @@ import (
 	"github.com/capq-go/capq/internal/vmspec"
 )
 
-// This file reads what only a VM's operations say: when it leaves the queue, and why it has gone.
+// This file reads what only a VM's operations say: when it leaves the queue, and why it goes.
 
 // goneState is the state of a VM that no longer exists, for which the service has no word.
 const goneState = "DELETED"
@@ -90,10 +90,21 @@ func epitaph(ctx context.Context, c *core.Client, r names.Ref, id string, typed 
 		return lifecycle.Info{}, err
 	}
 	cause, byUser := causeOfEnd(ops)
-	if cause == nil {
+	insert := ops.Latest("insert")
+	if cause == nil && insert.GetStatus() != computepb.Operation_DONE {
 		return lifecycle.Info{}, nil
 	}
-	insert := ops.Latest("insert")
+	if cause == nil {
+		cause = []fault.Detail{{Message: "the service deleted the VM and gave no reason, as it may when the wait runs out"}}
+	}
+	// The operations may be those of a VM that was made just after the read that missed it.
+	latest, err := gcev1.GetInstance(ctx, c, r, gce.VMHintFields)
+	if err != nil && !fault.Gone(err) {
+		return lifecycle.Info{}, err
+	}
+	if err == nil && latest.GetId() == ops[0].GetTargetId() {
+		return lifecycle.Info{}, nil
+	}
 	if typed == nil {
 		cause, typed = withoutQuotes(cause, insert.GetName()), &fault.Input{}
 	}
@@ -103,9 +114,25 @@ func epitaph(ctx context.Context, c *core.Client, r names.Ref, id string, typed 
 	return info, nil
 }
 
+// explainStop says why a VM is stopping, which the VM itself does not.
+func explainStop(ctx context.Context, c *core.Client, v *VM) error {
+	ops, err := gcev1.HistoryOfID(ctx, c, v.Ref.internal(), v.ID)
+	if fault.Transient(err) {
+		return err
+	}
+	// Where the operations may not be listed, the state stands with no cause.
+	cause, byUser := causeOfEnd(slices.DeleteFunc(ops, madeNoDifference))
+	phase := capq.PhaseStopping
+	if byUser {
+		phase = capq.PhaseDeleting
+	}
+	v.Status = lifecycle.Status(phase, v.State, cause, nil, v.typed())
+	return nil
+}
+
 // causeOfEnd puts the service's own acts before a delete, which may only be clearing up after them.
 func causeOfEnd(ops gcev1.History) (cause []fault.Detail, byUser bool) {
-	outcome, _ := gcev1.Progress(ops.Latest("insert"), nil) // with no insert, it is not Done
+	outcome, _ := gcev1.Progress(ops.Latest("insert"), nil) // with no insert, it has no Details
 	withdrawn := slices.ContainsFunc(outcome.Details, func(d fault.Detail) bool { return d.Code == "OPERATION_CANCELED_BY_USER" })
 	switch {
 	case len(outcome.Details) > 0 && !withdrawn:
@@ -116,8 +143,6 @@ func causeOfEnd(ops gcev1.History) (cause []fault.Detail, byUser bool) {
 		return []fault.Detail{{Message: "the service deleted the VM at the end of its run"}}, false
 	case withdrawn || ops.Has("delete"):
 		return []fault.Detail{{Message: "a user deleted the VM"}}, true
-	case outcome.Done:
-		return []fault.Detail{{Message: "the service deleted the VM and gave no reason, as it may when the wait runs out"}}, false
 	}
 	return nil, false
 }

@@ -40,6 +40,12 @@ type VM struct {
 // seal is empty unless this package made the VM.
 func (v *VM) seal() vmspec.Seal { return vmspec.Seal(v.Raw.GetLabels()[vmspec.SealLabel]) }
 
+// typed is what errors about the VM must be judged and redacted by.
+func (v *VM) typed() fault.Input {
+	raw := v.Raw
+	return vmspec.Input(&computepb.InstanceProperties{Metadata: raw.Metadata, Disks: raw.Disks, Scheduling: raw.Scheduling, ReservationAffinity: raw.ReservationAffinity})
+}
+
 var phases = map[string]capq.Phase{
 	"PENDING":        capq.PhaseQueued,
 	"PROVISIONING":   capq.PhaseProvisioning,
