@@ -1,12 +1,17 @@
 package main
 
 import (
+	"errors"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strconv"
 	"strings"
 	"testing"
+
+	"github.com/capq-go/capq"
+	"github.com/capq-go/capq/vm"
+	"github.com/capq-go/capq/vmgroup"
 )
 
 // oldestGcloud is the version with which docs/gcloud.env is known to keep gcloud on loopback.
@@ -105,13 +110,49 @@ func TestGcloud(t *testing.T) {
 				if s.control != "" {
 					control(t, host, s.control)
 				}
-				cmd := exec.CommandContext(t.Context(), "sh", append([]string{"-ec", `. ../../docs/gcloud.env; exec "$@"`, "sh", path}, strings.Fields(s.command)...)...)
-				cmd.Env = append(os.Environ(), "CAPQ_EMULATOR_HOST="+host, "TMPDIR="+t.TempDir())
-				out, err := cmd.CombinedOutput()
-				if want, fails := strings.CutPrefix(s.prints, "!"); (err != nil) != fails || !strings.Contains(string(out), want) {
-					t.Fatalf("gcloud %s: %v\n%s", s.command, err, out)
-				}
+				runGcloud(t, path, host, s.command, s.prints)
 			}
 		})
+	}
+}
+
+func TestGcloudDescribesWhatCapqMade(t *testing.T) {
+	path := findGcloud(t)
+	_, host := start(t, "-capacity", "0")
+	control(t, host, "timing?operation=0s")
+	t.Setenv("CAPQ_EMULATOR_HOST", host)
+	t.Setenv("GCE_METADATA_HOST", host)
+	c, err := capq.NewClient(t.Context(), capq.Config{Project: "demo", Zone: "us-east5-b"})
+	if err != nil {
+		t.Fatal(err)
+	}
+	spec := vm.Spec{MachineType: "a3-highgpu-8g", Image: "debian-12"}
+	_, vmErr := vm.Create(t.Context(), c, vm.CreateArgs{Name: "one", Spec: spec})
+	group, groupErr := vmgroup.Create(t.Context(), c, vmgroup.CreateArgs{Name: "many", Count: 16, Spec: spec})
+	_, sliceErr := vmgroup.Create(t.Context(), c, vmgroup.CreateArgs{Name: "slice", Topology: "2x2x4", Spec: vm.Spec{MachineType: "tpu7x-standard-4t"}})
+	err = errors.Join(vmErr, groupErr, sliceErr, c.Close())
+	if err != nil {
+		t.Fatal(err)
+	}
+	template := filepath.Base(group.Raw.GetInstanceTemplate())
+	for command, prints := range map[string]string{
+		"instances describe one --zone=us-east5-b":                       "status: PENDING",
+		"instance-templates describe " + template + " --region=us-east5": "provisioningModel: FLEX_START",
+		"instance-groups managed describe many --zone=us-east5-b":        "creating: 16",
+		"instance-groups managed describe slice --zone=us-east5-b":       "acceleratorTopology: 2x2x4",
+	} {
+		runGcloud(t, path, host, "compute "+command, prints)
+	}
+}
+
+// runGcloud requires a command to print some text. A ! before the text says that it must fail.
+func runGcloud(t *testing.T, path, host, command, prints string) {
+	t.Helper()
+	cmd := exec.CommandContext(t.Context(), "sh", append([]string{"-ec", `. ../../docs/gcloud.env; exec "$@"`, "sh", path}, strings.Fields(command)...)...)
+	cmd.Env = append(os.Environ(), "CAPQ_EMULATOR_HOST="+host, "TMPDIR="+t.TempDir())
+	out, err := cmd.CombinedOutput()
+	want, fails := strings.CutPrefix(prints, "!")
+	if (err != nil) != fails || !strings.Contains(string(out), want) {
+		t.Fatalf("gcloud %s: %v\n%s", command, err, out)
 	}
 }
