@@ -21,8 +21,11 @@ import (
 	"github.com/capq-go/capq/capqtest"
 	"github.com/capq-go/capq/internal/anykind"
 	"github.com/capq-go/capq/output"
+	"github.com/capq-go/capq/resizerequest"
 	"github.com/capq-go/capq/resizerequest/alpha"
 	"github.com/capq-go/capq/tpu"
+	"github.com/capq-go/capq/vm"
+	"github.com/capq-go/capq/vmgroup"
 )
 
 type recorder struct {
@@ -67,8 +70,11 @@ func (w *world) exercise() {
 		_, err := w.k.Machines(w.ctx, w.c, r)
 		w.ok(err)
 	}
-	if err := w.k.Own(w.ctx, w.c, big); !errors.Is(err, capq.ErrFulfilled) {
-		w.ok(err)
+	if w.k.Own != nil {
+		err := w.k.Own(w.ctx, w.c, big)
+		if !errors.Is(err, capq.ErrFulfilled) {
+			w.ok(err)
+		}
 	}
 	w.ok(w.Preempt(fleet[2].Name))
 	lease, err := acquire.First(w.within(time.Hour), acquire.Options{}, w.k.Candidate(w.c, job))
@@ -94,10 +100,19 @@ func (w *world) exercise() {
 			w.ok(err)
 			w.ok(w.k.Delete(w.ctx, w.c, anykind.Named("form"), capq.DestroyMachines()))
 		}
-	} else if w.k.Name != "queued" {
+	} else if w.k.Listed == "resizeRequests" {
 		_, err = alpha.Get(w.ctx, w.c, alpha.Ref{Name: w.k.Resource(big)})
 		w.ok(err)
 	}
+	_, err = vm.Zones(w.ctx, w.c, "a3-highgpu-8g")
+	w.ok(err)
+	_, err = vm.Create(w.ctx, w.c, vm.CreateArgs{Zone: anykind.Zone, Spec: fullSpec()})
+	w.ok(err)
+	group, err := vmgroup.Create(w.ctx, w.c, vmgroup.CreateArgs{Zone: anykind.Zone, Count: 1, Spec: fullSpec()})
+	w.ok(err)
+	findings, err := resizerequest.Check(w.ctx, w.c, resizerequest.CreateArgs{InstanceGroupManager: group.Ref.String(), ResizeBy: 1})
+	w.ok(err)
+	equal(w, "findings in a group that capq made", len(findings), 0)
 }
 
 // replay asks each other version for what the SDK has read.
@@ -126,7 +141,7 @@ func TestContract(t *testing.T) {
 		t.Fatal(err)
 	}
 	seen := map[string]bool{}
-	for _, k := range anykind.All {
+	for _, k := range withSlice {
 		for _, a := range []capqtest.Assumptions{{}, {RefuseInOperation: true, FoldedMultislice: true}} {
 			synctest.Test(t, func(t *testing.T) {
 				w := newWorld(t, k)
@@ -147,9 +162,12 @@ func TestContract(t *testing.T) {
 	for prefix, methods := range map[string]string{
 		"/compute/v1/compute.instanceGroupManagerResizeRequests.":          "insert get list cancel delete",
 		"/compute/v1/compute.regionInstanceGroupManagerResizeRequests.":    "insert get list cancel delete",
-		"/compute/v1/compute.instanceGroupManagers.":                       "listManagedInstances deleteInstances",
+		"/compute/v1/compute.instanceGroupManagers.":                       "listManagedInstances deleteInstances insert get list resize delete",
+		"/compute/v1/compute.regionInstanceTemplates.":                     "insert get delete",
+		"/compute/v1/compute.resourcePolicies.":                            "insert get delete",
+		"/compute/v1/compute.instances.":                                   "insert get list",
 		"/compute/v1/compute.regionInstanceGroupManagers.":                 "listManagedInstances deleteInstances",
-		"/compute/v1/compute.":                                             "zoneOperations.wait regionOperations.wait instances.get instances.list",
+		"/compute/v1/compute.":                                             "zoneOperations.wait regionOperations.wait machineTypes.aggregatedList",
 		"/compute/beta/compute.instanceGroupManagerResizeRequests.":        "get list",
 		"/compute/alpha/compute.regionInstanceGroupManagerResizeRequests.": "get list",
 		"/compute/alpha/compute.zoneQueuedResources.":                      "insert get list cancel delete",

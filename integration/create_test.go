@@ -2,6 +2,11 @@ package integration
 
 import (
 	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"sync"
 	"testing"
 	"time"
 
@@ -31,14 +36,14 @@ func TestCreateIsExactlyOnce(t *testing.T) {
 		"remembered": {}, "forgotten": {ForgetRequestIDs: true}, "refused in the operation": contrary,
 	} {
 		t.Run(name, func(t *testing.T) {
-			cases(t, mishaps, func(w *world, f capqtest.Fault) {
+			casesFor(t, withSlice, mishaps, func(w *world, f capqtest.Fault) {
 				w.SetAssumptions(a)
 				// A service that throttles a call has not carried it out.
-				f.Method, f.Path, f.Times, f.Committed = "POST", collection, 2, f.Status != 429 && f.Effect != capqtest.Throttle
+				f.Method, f.Path, f.Times, f.Committed = "POST", w.insertPath(), 2, f.Status != 429 && f.Effect != capqtest.Throttle
 				w.Inject(f)
 				v := w.create(job)
 				equal(w, "requests made", w.created(), 1)
-				inserts := w.calls("POST", collection)
+				inserts := w.calls("POST", w.insertPath())
 				equal(w, "attempts", len(inserts), 3)
 				for _, call := range inserts {
 					equal(w, "request ID", call.Query.Get("requestId"), v.RequestID)
@@ -56,22 +61,23 @@ func TestCreateOutlastsTroubleWithItsOperation(t *testing.T) {
 		f.Path = operations
 		w.Inject(f)
 		equal(w, "state", w.create(job).State, w.k.Queued)
-		equal(w, "inserts", len(w.calls("POST", collection)), 1)
+		accepted := slices.DeleteFunc(w.calls("POST", w.insertPath()), func(c capqtest.Call) bool { return c.Status != http.StatusOK })
+		equal(w, "inserts", len(accepted), 1)
 	})
 }
 
 func TestCreateReadsTheResourceWhenItsOperationIsSlow(t *testing.T) {
-	eitherWay(t, func(w *world) {
+	eitherWayFor(t, withSlice, func(w *world) {
 		w.Inject(capqtest.Fault{Times: 1, Effect: capqtest.SlowOperation, Delay: time.Hour})
 		start := time.Now()
 		w.create(job)
 		between(w, "time", time.Since(start), 0, 3*time.Minute)
-		between(w, "calls", len(w.Calls()), 3, 30)
+		between(w, "calls", len(w.Calls()), 3, 30*w.k.Parts)
 	})
 }
 
 func TestCreateWaitsForSlowAcceptance(t *testing.T) {
-	forAll(t, func(w *world) {
+	forKinds(t, withSlice, func(w *world) {
 		w.SetTiming(capqtest.Timing{Operation: 20 * time.Minute})
 		equal(w, "state", w.create(job).State, w.k.Queued)
 	})
@@ -107,8 +113,8 @@ func TestCreateReportsAFailedOperation(t *testing.T) {
 
 func TestCreateAdoptsItsOwnRequestWhenTheRetryHitsTheQuota(t *testing.T) {
 	forAll(t, func(w *world) {
-		w.Inject(capqtest.Fault{Method: "POST", Path: collection, Times: 1, Committed: true, Delay: 5 * time.Second})
-		w.Inject(capqtest.Fault{Method: "POST", Path: collection, Status: 429,
+		w.Inject(capqtest.Fault{Method: "POST", Path: w.insertPath(), Times: 1, Committed: true, Delay: 5 * time.Second})
+		w.Inject(capqtest.Fault{Method: "POST", Path: w.insertPath(), Status: 429,
 			Body: `{"error":{"code":429,"status":"RESOURCE_EXHAUSTED","message":"Quota limit 'PerProjectPerZone' has been exceeded. Limit: 1"}}`})
 		w.create(job)
 		w.has(1, 0)
@@ -128,7 +134,7 @@ func TestCreateDoesNotAdoptAnotherRequest(t *testing.T) {
 	}) {
 		w.create(c.other)
 		time.Sleep(c.age)
-		w.Inject(capqtest.Fault{Method: "POST", Path: collection, Times: 1})
+		w.Inject(capqtest.Fault{Method: "POST", Path: w.insertPath(), Times: 1})
 		_, err := w.k.Create(w.ctx, w.c, job)
 		w.is(err, capq.ErrAlreadyExists)
 	})
@@ -136,13 +142,13 @@ func TestCreateDoesNotAdoptAnotherRequest(t *testing.T) {
 
 func TestCreateSaysWhenTheOutcomeIsUnknown(t *testing.T) {
 	cases(t, map[string]time.Duration{"outage": time.Hour, "context ends": 10 * time.Second}, func(w *world, limit time.Duration) {
-		w.Inject(capqtest.Fault{Committed: true})
+		w.intercept("POST", w.insertPath(), sync.OnceFunc(func() { w.Inject(capqtest.Fault{Committed: true}) }))
 		start := time.Now()
 		_, err := w.k.Create(w.within(limit), w.c, job)
 		e := w.as(err, capq.ErrOutcomeUnknown)
 		between(w, "time", time.Since(start), min(limit, 2*time.Minute), 4*time.Minute)
 		equal(w, "resource", e.Resource, w.Requests()[0].Request)
-		equal(w, "request ID", e.RequestID, w.Calls()[0].Query.Get("requestId"))
+		equal(w, "request ID", e.RequestID, w.calls("POST", w.insertPath())[0].Query.Get("requestId"))
 		equal(w, "status", e.HTTPStatus, 503)
 		if limit < time.Hour {
 			w.is(err, context.DeadlineExceeded)
@@ -160,7 +166,7 @@ func TestCreateThatWasOnlyThrottledHasAKnownOutcome(t *testing.T) {
 }
 
 func TestCreateWithOneRequestIDIsOneRequest(t *testing.T) {
-	forKinds(t, compute, func(w *world) {
+	forKinds(t, kindsThat(func(k anykind.Traits) bool { return !k.TPU }), func(w *world) {
 		r := anykind.Request{RequestID: " 6BA7B810-9DAD-11D1-80B4-00C04FD430C8 "}
 		first, second := w.create(r), w.create(r)
 		equal(w, "made-up name", second.Name, first.Name)
@@ -170,7 +176,10 @@ func TestCreateWithOneRequestIDIsOneRequest(t *testing.T) {
 		r.Name = first.Name
 		w.ok(w.k.Delete(w.ctx, w.c, r))
 		_, err := w.k.Create(w.ctx, w.c, r)
-		w.is(err, capq.ErrNotFound) // the service replays the old operation
+		// The service replays the old operation, which has failed if it ran until the delete.
+		equal(w, fmt.Sprint(err), errors.Is(err, capq.ErrNotFound), !w.k.FailureVanishes)
+		equal(w, fmt.Sprint(err), errors.Is(err, capq.ErrUnfulfilled), w.k.FailureVanishes)
+		w.isEmpty()
 	})
 }
 

@@ -14,10 +14,19 @@ import (
 
 // takingAway matches the first change that Delete sends for a queued request.
 func (w *world) takingAway() (method, path string) {
-	if w.k.TPU {
-		return "DELETE", member
+	if w.k.WithdrawsByCall {
+		return "POST", "/(cancel|resize)$"
 	}
-	return "POST", "/cancel$"
+	return "DELETE", member
+}
+
+// deletable brings job to a state in which Delete's first change is a delete, and returns that state.
+func (w *world) deletable() string {
+	if w.k.FailureVanishes {
+		return w.create(job).State
+	}
+	setups["failed"].reach(w)
+	return "FAILED"
 }
 
 func TestDeleteFromEveryState(t *testing.T) {
@@ -25,10 +34,10 @@ func TestDeleteFromEveryState(t *testing.T) {
 		err := w.k.Delete(w.ctx, w.c, job)
 		if s.fulfilled {
 			w.is(err, capq.ErrFulfilled)
-			w.has(1, 1)
+			w.has(1, w.k.Count(job))
 		} else {
 			w.ok(err)
-			w.has(0, 0)
+			w.isEmpty()
 		}
 	})
 }
@@ -36,7 +45,7 @@ func TestDeleteFromEveryState(t *testing.T) {
 func TestDestroyFromEveryState(t *testing.T) {
 	inEveryState(t, func(w *world, _ setup) {
 		w.ok(w.k.Delete(w.ctx, w.c, job, capq.DestroyMachines()))
-		w.has(0, 0)
+		w.isEmpty()
 		time.Sleep(time.Hour)
 		w.has(0, 0)
 	})
@@ -46,7 +55,7 @@ func TestKeepMachines(t *testing.T) {
 	forAll(t, func(w *world) {
 		w.fulfil(job)
 		w.is(w.k.Delete(w.ctx, w.c, job, capq.KeepMachines(), capq.DestroyMachines()), capq.ErrInvalid)
-		if err := w.k.Delete(w.ctx, w.c, job, capq.KeepMachines()); w.k.TPU {
+		if err := w.k.Delete(w.ctx, w.c, job, capq.KeepMachines()); !w.k.MachinesOutlive {
 			w.is(err, capq.ErrInvalid)
 			w.has(1, 1)
 		} else {
@@ -69,12 +78,18 @@ func TestUnnamedVMsAreNeverTouched(t *testing.T) {
 func TestDeleteLosesARaceToFulfilment(t *testing.T) {
 	for name, provisioning := range map[string]time.Duration{"already done": 0, "under way": time.Hour} {
 		t.Run(name, func(t *testing.T) {
-			eitherWay(t, func(w *world) {
+			eitherWayFor(t, withSlice, func(w *world) {
 				w.create(job)
 				w.SetTiming(capqtest.Timing{Operation: time.Second, Provisioning: provisioning})
 				method, path := w.takingAway()
-				w.intercept(method, path, sync.OnceFunc(func() { w.SetCapacity("", 1) }))
-				w.is(w.k.Delete(w.ctx, w.c, job), capq.ErrFulfilled)
+				w.intercept(method, path, sync.OnceFunc(func() { w.SetCapacity("", w.k.Count(job)) }))
+				err := w.k.Delete(w.ctx, w.c, job)
+				if w.k.BlindWithdrawal {
+					w.ok(err)
+					w.isEmpty()
+					return
+				}
+				w.is(err, capq.ErrFulfilled)
 				w.has(1, 1)
 			})
 		})
@@ -92,7 +107,7 @@ func TestDeleteAfterAnotherCleaner(t *testing.T) {
 			}
 		}))
 		w.ok(w.k.Delete(w.ctx, w.c, job))
-		// A Compute waiter may see CANCELLED before the request is gone.
+		// A waiter may see CANCELLED, or a VM that is STOPPING, before the request is gone.
 		if _, err := waiter.Await(w.ctx); !errors.Is(err, capq.ErrNotFound) && (w.k.TPU || !errors.Is(err, capq.ErrUnfulfilled)) {
 			w.Fatalf("Wait: %v", err)
 		}
@@ -100,8 +115,8 @@ func TestDeleteAfterAnotherCleaner(t *testing.T) {
 }
 
 func TestDeleteTriesAgainWhenTheRequestFallsBack(t *testing.T) {
-	forAll(t, func(w *world) {
-		setups["failed"].reach(w)
+	forKinds(t, withSlice, func(w *world) {
+		w.deletable()
 		w.Inject(capqtest.Fault{Method: "DELETE", Times: 2, Effect: capqtest.FailOperation, Failure: capqtest.Failure{Code: "INTERNAL"}})
 		w.ok(w.k.Delete(w.ctx, w.c, job))
 		w.has(0, 0)
@@ -109,7 +124,7 @@ func TestDeleteTriesAgainWhenTheRequestFallsBack(t *testing.T) {
 }
 
 func TestDeleteOutlastsAnOutage(t *testing.T) {
-	cases(t, mishaps, func(w *world, f capqtest.Fault) {
+	casesFor(t, withSlice, mishaps, func(w *world, f capqtest.Fault) {
 		w.fulfil(job)
 		w.Inject(f)
 		w.after(20*time.Minute, func() error { w.ClearFaults(); return nil })
@@ -120,7 +135,7 @@ func TestDeleteOutlastsAnOutage(t *testing.T) {
 
 func TestDeleteNeverTakesAnotherErrorForGone(t *testing.T) {
 	forAll(t, func(w *world) {
-		setups["failed"].reach(w)
+		state := w.deletable()
 		w.Inject(capqtest.Fault{Method: "DELETE", Status: 403})
 		w.is(w.k.Delete(w.ctx, w.c, job), capq.ErrPermission)
 		equal(w, "deletes", len(w.calls("DELETE", "")), 1)
@@ -129,8 +144,8 @@ func TestDeleteNeverTakesAnotherErrorForGone(t *testing.T) {
 		w.Inject(capqtest.Fault{Method: "DELETE"})
 		err := w.k.Delete(w.within(time.Hour), w.c, job)
 		e := w.as(err, context.DeadlineExceeded)
-		equal(w, "last state", e.Last.State, "FAILED")
-		w.mentions(err, "503", "FAILED")
+		equal(w, "last state", e.Last.State, state)
+		w.mentions(err, "503", state)
 
 		w.Inject(capqtest.Fault{Status: 400, Body: `{"error":{"code":400,"message":"not found","errors":[{"reason":"notFound"}]}}`})
 		err = w.k.Delete(w.ctx, w.c, job)
@@ -151,9 +166,11 @@ func TestDeleteKeepsTheRequestIfItsVMsRemain(t *testing.T) {
 
 func TestDeleteSparesANewRequestOfTheSameName(t *testing.T) {
 	forAll(t, func(w *world) {
-		setups["failed"].reach(w)
+		w.deletable()
+		w.SetTiming(capqtest.Timing{})
 		other := w.c
-		w.Inject(capqtest.Fault{Method: "DELETE", Times: 1, Committed: true, Effect: capqtest.Hang})
+		lastDelete := member + "|/instanceTemplates/"
+		w.Inject(capqtest.Fault{Method: "DELETE", Path: lastDelete, Times: 1, Committed: true, Effect: capqtest.Hang})
 		w.after(10*time.Second, func() error {
 			_, err := w.k.Create(w.ctx, other, job)
 			return err

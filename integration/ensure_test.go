@@ -21,8 +21,13 @@ type setup struct {
 var setups = map[string]setup{
 	"absent": {false, false, func(*world) {}},
 	"creating": {true, false, func(w *world) {
-		_, err := w.k.Create(w.within(time.Second), w.c, job)
+		ctx, giveUp := context.WithCancel(w.ctx)
+		defer giveUp()
+		patient := w.c
+		w.intercept("POST", w.insertPath(), func() { time.AfterFunc(100*time.Millisecond, giveUp) })
+		_, err := w.k.Create(ctx, w.c, job)
 		w.is(err, capq.ErrOutcomeUnknown)
+		w.c = patient
 	}},
 	"queued": {true, false, func(w *world) { w.create(job) }},
 	"in an unknown state": {true, false, func(w *world) {
@@ -48,7 +53,7 @@ var setups = map[string]setup{
 func inEveryState(t *testing.T, test func(*world, setup)) {
 	for name, s := range setups {
 		t.Run(name, func(t *testing.T) {
-			eitherWay(t, func(w *world) {
+			eitherWayFor(t, withSlice, func(w *world) {
 				s.reach(w)
 				test(w, s)
 			})
@@ -101,7 +106,10 @@ func TestEnsureReplacesAPreemptedRequestWithANewRequestID(t *testing.T) {
 		v, err := w.k.Ensure(w.ctx, w.c, r)
 		w.ok(err)
 		equal(w, "state", v.State, w.k.Queued)
-		equal(w, "reused the request ID", v.RequestID == r.RequestID, false)
+		equal(w, "requests made", w.created(), 2)
+		if !w.k.FailureVanishes { // or nothing would show that the ID had been used
+			equal(w, "reused the request ID", v.RequestID == r.RequestID, false)
+		}
 	})
 }
 
@@ -116,14 +124,14 @@ func TestEnsureAttachesAfterA404ThenA409(t *testing.T) {
 }
 
 func TestEnsureComparesOnlyWhatWasSet(t *testing.T) {
-	eitherWay(t, func(w *world) {
+	eitherWayFor(t, withSlice, func(w *world) {
 		w.create(anykind.Request{Name: "job", Size: 12, RunFor: time.Hour, Script: "echo one"})
 		for _, same := range []anykind.Request{{Name: "job", Size: 12, RunFor: time.Hour}, {Name: "job", Size: 12, RunFor: time.Hour, Script: "echo one"}} {
 			_, err := w.k.Ensure(w.ctx, w.c, same)
 			w.ok(err)
 		}
 		others := []anykind.Request{{Name: "job", Size: 2}, {Name: "job", Size: 12, RunFor: 2 * time.Hour}}
-		if w.k.TPU || w.k.Name == "queued" {
+		if w.k.HasScript {
 			others = append(others, anykind.Request{Name: "job", Size: 12, RunFor: time.Hour, Script: "echo two"})
 		}
 		for _, other := range others {
@@ -137,7 +145,7 @@ func TestEnsureComparesOnlyWhatWasSet(t *testing.T) {
 
 // A replica that read the dead request must not delete the one that has replaced it.
 func TestEnsureSparesAReplacement(t *testing.T) {
-	forAll(t, func(w *world) {
+	forKinds(t, keepFailures, func(w *world) {
 		setups["failed"].reach(w)
 		fast := w.c
 		w.intercept("DELETE", "", sync.OnceFunc(func() {

@@ -65,7 +65,7 @@ func TestRepliesAreClassifiedByReasonBeforeStatus(t *testing.T) {
 			between(w, "time", time.Since(start), 2*time.Minute, 3*time.Minute+time.Second)
 			between(w, "attempts", len(w.Calls()), 8, 40)
 		} else {
-			equal(w, "attempts", len(w.Calls()), 1)
+			equal(w, "attempts", len(w.calls("GET", "/job$")), 1)
 		}
 	})
 }
@@ -79,7 +79,7 @@ func TestAStandingQuotaIsNamed(t *testing.T) {
 		equal(w, "limit", d.Limit, 1)
 		equal(w, "has a name", d.Quota != "", true)
 		w.mentions(err, d.Quota, "Sweep")
-		equal(w, "inserts", len(w.calls("POST", collection)), 2)
+		equal(w, "inserts", len(w.calls("POST", w.insertPath())), 2)
 	})
 }
 
@@ -143,7 +143,7 @@ func TestThrottlingSlowsTheWholeClient(t *testing.T) {
 			gets = append(gets, output.Go(w.ctx, func(ctx context.Context) (anykind.View, error) { return w.k.Get(ctx, w.c, job) }))
 		}
 		time.Sleep(time.Second)
-		storm, _ := w.reads(func() { time.Sleep(69 * time.Second) })
+		storm := w.callsDuring(69 * time.Second)
 		between(w, "calls while throttled", storm, 1, 20)
 		_, err := output.All(w.ctx, gets...).Await(w.ctx)
 		w.ok(err)
@@ -153,7 +153,7 @@ func TestThrottlingSlowsTheWholeClient(t *testing.T) {
 			_, err = w.k.Get(w.ctx, w.c, job)
 			w.ok(err)
 		}
-		between(w, "time once recovered", time.Since(start), 0, 11*realistic.Latency)
+		between(w, "time once recovered", time.Since(start), 0, time.Duration(11*min(w.k.Parts, 2))*realistic.Latency)
 	})
 }
 

@@ -38,9 +38,17 @@ func (w *world) waitingForAll(requests []anykind.Request) *output.Output[[]anyki
 
 // reads counts the gets and lists sent while f runs.
 func (w *world) reads(f func()) (gets, lists int) {
-	gets, lists = len(w.calls("GET", member)), len(w.calls("GET", collection))
+	get := "/" + w.k.Listed + "/[^/]+$"
+	gets, lists = len(w.calls("GET", get)), len(w.calls("GET", w.listPath()))
 	f()
-	return len(w.calls("GET", member)) - gets, len(w.calls("GET", collection)) - lists
+	return len(w.calls("GET", get)) - gets, len(w.calls("GET", w.listPath())) - lists
+}
+
+// callsDuring lets time pass, and counts the calls of any sort.
+func (w *world) callsDuring(d time.Duration) int {
+	before := len(w.Calls())
+	time.Sleep(d)
+	return len(w.Calls()) - before
 }
 
 func TestAFleetIsReadByList(t *testing.T) {
@@ -48,14 +56,19 @@ func TestAFleetIsReadByList(t *testing.T) {
 		var size atomic.Int64
 		w.c = w.through(func(r *http.Request) (*http.Response, error) {
 			resp, err := w.RoundTrip(r)
-			if err == nil {
+			if err == nil && strings.HasSuffix(r.URL.Path, "/"+w.k.Listed) {
 				size.Store(resp.ContentLength)
 			}
 			return resp, err
 		})
 		all := w.waitingForAll(w.fleet(50))
 		gets, lists := w.reads(func() { time.Sleep(10 * time.Minute) })
-		between(w, "gets", gets, 0, 2)
+		// A list of groups lacks their requests, so it only says whose turn it is to read.
+		mostGets := 2
+		if w.k.Parts > 1 {
+			mostGets = 4 * 50
+		}
+		between(w, "gets", gets, 0, mostGets)
 		between(w, "lists", lists, 60, 100)
 		between(w, "bytes of a list, per request", int(size.Load())/50, 20, 170)
 
@@ -65,7 +78,7 @@ func TestAFleetIsReadByList(t *testing.T) {
 			w.ok(err)
 			equal(w, "states", states(views), strings.TrimSpace(strings.Repeat(w.k.Ready+" ", 50)))
 		})
-		between(w, "gets for a grant of all at once", gets, 0, 2)
+		between(w, "gets for a grant of all at once", gets, 0, mostGets)
 	})
 }
 
@@ -74,7 +87,7 @@ func TestAFewWaitersAmongManyRequestsAreReadByGet(t *testing.T) {
 		w.SetTiming(capqtest.Timing{})
 		w.waitingForAll(w.fleet(1200)[1197:])
 		_, lists := w.reads(func() { time.Sleep(30 * time.Minute) })
-		between(w, "lists", lists, 0, 4)
+		between(w, "lists", lists, 0, 4*w.k.Parts)
 	})
 }
 
@@ -84,7 +97,7 @@ func TestAFleetIsReadByGetWhenListsFail(t *testing.T) {
 		"unreachable": {Effect: capqtest.Unreachable}, "empty": {Status: 200, Body: "{}"},
 	}, func(w *world, f capqtest.Fault) {
 		fleet := w.fleet(20)
-		f.Method, f.Path = "GET", collection
+		f.Method, f.Path = "GET", w.listPath()
 		w.Inject(f)
 		all := w.waitingForAll(fleet)
 		time.Sleep(12 * time.Minute)
@@ -187,8 +200,11 @@ func TestPollsStayUnderTheCap(t *testing.T) {
 		}
 		w.c = w.client(capq.Config{MaxPollRate: 2})
 		w.waitingForAll(spread)
-		gets, _ := w.reads(func() { time.Sleep(5 * time.Minute) })
-		between(w, "reads", gets, 590, 601)
+		least := 590
+		if w.k.QueueLimit > 0 { // long polls need less than the cap
+			least = 300
+		}
+		between(w, "reads", w.callsDuring(5*time.Minute), least, 601)
 	})
 }
 

@@ -1,6 +1,8 @@
 package integration
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
 	"math"
 	"net/http"
@@ -14,7 +16,7 @@ import (
 	"github.com/capq-go/capq/internal/anykind"
 )
 
-var zonal = []anykind.Kind{anykind.Resize, anykind.Queued, anykind.TPU}
+var zonal = []anykind.Kind{anykind.Resize, anykind.Queued, anykind.TPU, anykind.VM, anykind.VMGroup}
 
 func TestBadInputNamesTheFieldAndSendsNothing(t *testing.T) {
 	forKinds(t, zonal, func(w *world) {
@@ -39,8 +41,10 @@ func TestBadInputNamesTheFieldAndSendsNothing(t *testing.T) {
 		refused(anykind.Request{Name: "job", RequestID: "00000000-0000-0000-0000-000000000000"}, "RequestID")
 		refused(anykind.Request{Name: "job", RunFor: 3600}, "RunDuration", "3600 * time.Second")
 		refused(anykind.Request{Name: "job", RunFor: -time.Hour}, "RunDuration")
-		refused(anykind.Request{Name: "job", Size: -1, Anonymous: true})
-		refused(anykind.Request{Name: "job", Size: math.MaxInt, Anonymous: true}, "10000")
+		if w.k.Count(anykind.Request{Size: 2}) == 2 {
+			refused(anykind.Request{Name: "job", Size: -1, Anonymous: true})
+			refused(anykind.Request{Name: "job", Size: math.MaxInt, Anonymous: true}, "10000")
+		}
 		if !w.k.TPU {
 			refused(anykind.Request{Name: "Job", Anonymous: true}, "Name")
 			refused(anykind.Request{Name: "123", Anonymous: true}, "Name")
@@ -100,7 +104,7 @@ func TestParseRef(t *testing.T) {
 
 		bad := []string{"", "job", name + "/cancel", name + "/x/y", strings.TrimPrefix(name, "projects/p/"), strings.TrimSuffix(name, "job"), "https://h/" + name + "%2Fx"}
 		for _, other := range zonal {
-			if other.Name != w.k.Name && (w.k.Name != "regional" || other.Name != "resize") {
+			if other.Listed != w.k.Listed || other.TPU != w.k.TPU {
 				bad = append(bad, other.Resource(job))
 			}
 		}
@@ -112,7 +116,7 @@ func TestParseRef(t *testing.T) {
 }
 
 func TestAComputeRequestIsFoundByItsID(t *testing.T) {
-	forKinds(t, compute, func(w *world) {
+	forKinds(t, kindsThat(func(k anykind.Traits) bool { return !k.TPU && k.Parts == 1 }), func(w *world) {
 		w.fulfil(job)
 		link, err := w.k.ParseRef(strings.TrimSuffix(w.k.Resource(job), "job") + fmt.Sprint(w.Requests()[0].ID))
 		w.ok(err)
@@ -146,7 +150,7 @@ func FuzzNamesNeverChangeThePath(f *testing.F) {
 	var called *http.Request
 	c, err := capq.NewClient(f.Context(), capq.Config{Project: "p"}, option.WithEndpoint("http://fuzz.invalid"),
 		option.WithHTTPClient(&http.Client{Transport: transport(func(r *http.Request) (*http.Response, error) {
-			called = r
+			called = cmp.Or(called, r)
 			return jsonReply(http.StatusOK, `{"name":"job"}`), nil
 		})}))
 	if err != nil {
@@ -156,10 +160,10 @@ func FuzzNamesNeverChangeThePath(f *testing.F) {
 		for _, k := range anykind.All {
 			called = nil
 			_, err := k.Get(t.Context(), c, anykind.Request{Project: project, Zone: zone, Group: group, Name: name})
-			if (err == nil) != (called != nil) {
+			if errors.Is(err, capq.ErrInvalid) != (called == nil) {
 				t.Fatalf("sent %v, with error %v", called, err)
 			}
-			if err != nil {
+			if called == nil {
 				continue
 			}
 			_, rest, _ := strings.Cut(called.URL.Path, "/projects/")

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -13,7 +14,7 @@ import (
 )
 
 func TestLifecycle(t *testing.T) {
-	eitherWay(t, func(w *world) {
+	eitherWayFor(t, withSlice, func(w *world) {
 		r := anykind.Request{Name: "job", Size: 2, RunFor: 6 * time.Hour}
 		v := w.create(r)
 		equal(w, "state", v.State, w.k.Queued)
@@ -24,15 +25,16 @@ func TestLifecycle(t *testing.T) {
 		_, err = w.k.Machines(w.ctx, w.c, r)
 		w.is(err, capq.ErrWrongState)
 
-		w.after(3*time.Hour, func() error { w.SetCapacity("", 2); return nil })
+		w.after(w.longWait(3*time.Hour), func() error { w.SetCapacity("", 2); return nil })
 		v, err = w.k.Wait(w.ctx, w.c, r)
 		w.ok(err)
 		equal(w, "state", v.State, w.k.Ready)
 		machines, err := w.k.Machines(w.ctx, w.c, r)
 		w.ok(err)
-		equal(w, "machines", len(machines), 2)
+		equal(w, "machines", len(machines), w.k.Count(r))
+		billing := slices.SortedFunc(slices.Values(w.Billing()), func(a, b capqtest.Machine) int { return strings.Compare(a.Name, b.Name) })
 		for i, m := range machines {
-			billed := w.Billing()[i]
+			billed := billing[i]
 			equal(w, "name", m.Name, billed.Name)
 			equal(w, "zone", m.Zone, anykind.Zone)
 			equal(w, "order", m.Slice+m.Worker, i)
@@ -46,9 +48,9 @@ func TestLifecycle(t *testing.T) {
 		err = w.k.Delete(w.ctx, w.c, r)
 		w.is(err, capq.ErrFulfilled)
 		w.mentions(err, "DestroyMachines", "KeepMachines")
-		w.has(1, 2)
+		w.has(1, len(machines))
 		w.ok(w.k.Delete(w.ctx, w.c, r, capq.DestroyMachines()))
-		w.has(0, 0)
+		w.isEmpty()
 		_, err = w.k.Get(w.ctx, w.c, r)
 		w.is(err, capq.ErrNotFound)
 		w.ok(w.k.Delete(w.ctx, w.c, r))
@@ -56,8 +58,8 @@ func TestLifecycle(t *testing.T) {
 }
 
 func TestLifecycleWithFutures(t *testing.T) {
-	forAll(t, func(w *world) {
-		w.SetCapacity("", 1)
+	forKinds(t, withSlice, func(w *world) {
+		w.SetCapacity("", w.k.Count(job))
 		_, err := w.k.CreateOutput(w.ctx, w.c, job)
 		w.ok(err)
 		v, err := w.k.WaitOutput(w.ctx, w.c, job)
@@ -77,12 +79,12 @@ func TestListReadsEveryPage(t *testing.T) {
 		listed, err := collect(w.k.List(w.ctx, w.c, job))
 		w.ok(err)
 		equal(w, "listed", len(listed), len(fleet))
-		equal(w, "pages", len(w.calls("GET", collection)), 2)
+		equal(w, "pages", len(w.calls("GET", w.listPath())), 2)
 		for _, err := range w.k.List(w.ctx, w.c, job) {
 			w.ok(err)
 			break
 		}
-		equal(w, "pages after a break", len(w.calls("GET", collection)), 3)
+		equal(w, "pages after a break", len(w.calls("GET", w.listPath())), 3)
 	})
 }
 
@@ -134,15 +136,15 @@ func TestMachinesOfALargeRequestTakeFewCalls(t *testing.T) {
 		before := len(w.Calls())
 		machines, err := w.k.Machines(w.ctx, w.c, r)
 		w.ok(err)
-		equal(w, "machines", len(machines), 1100)
-		between(w, "calls", len(w.Calls())-before, 2, 7)
+		equal(w, "machines", len(machines), w.k.Count(r))
+		between(w, "calls", len(w.Calls())-before, 2, 6+w.k.Parts)
 		w.ok(w.k.Delete(w.ctx, w.c, r, capq.DestroyMachines()))
 		w.has(1, 1)
 	})
 }
 
 func TestSweep(t *testing.T) {
-	forAll(t, func(w *world) {
+	forKinds(t, keepFailures, func(w *world) {
 		w.SetTiming(capqtest.Timing{})
 		w.fleet(500) // so that the dead are on the second page
 		dead := func(name string) {

@@ -40,6 +40,8 @@ type cloud struct {
 	headers []http.Header
 }
 
+var eachAPI = []anykind.Kind{anykind.Resize, anykind.Queued, anykind.TPU}
+
 const tokenReply = `{"access_token":"secret-token","token_type":"Bearer","expires_in":3600}`
 
 var privateKey = sync.OnceValues(func() (*rsa.PrivateKey, error) { return rsa.GenerateKey(rand.Reader, 2048) })
@@ -99,13 +101,13 @@ func (g *cloud) connect(cfg capq.Config, opts ...option.ClientOption) *capq.Clie
 // sees calls all three APIs, and requires each call to have the header.
 func (g *cloud) sees(c *capq.Client, header, want string) {
 	g.Helper()
-	for _, k := range zonal {
+	for _, k := range eachAPI {
 		_, err := k.Get(g.ctx, c, job)
 		g.is(err, capq.ErrNotFound)
 	}
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	equal(g.world, "calls", len(g.headers), len(zonal))
+	equal(g.world, "calls", len(g.headers), len(eachAPI))
 	for _, h := range g.headers {
 		equal(g.world, header, h.Get(header), want)
 	}
@@ -183,7 +185,7 @@ func TestEndpoints(t *testing.T) {
 			roots = append(roots, root)
 			return g.RoundTrip(r)
 		})}))...)
-		for _, k := range zonal {
+		for _, k := range eachAPI {
 			_, err := k.Get(g.ctx, c, job)
 			g.is(err, capq.ErrNotFound)
 		}

@@ -59,6 +59,7 @@ func (s *sim) prepare() {
 	s.SetAssumptions(capqtest.Assumptions{
 		ForgetRequestIDs: coin(), ListLag: pick(r, 0, 40*time.Second), ForceWhileProvisioning: coin(),
 		RefuseInOperation: coin(), FailedCreateRemains: coin(), FoldedMultislice: coin(), WaitReturnsAtOnce: coin(),
+		SilentDeadline: coin(), EntriesRemain: coin(), WaitingSliceHasVMs: coin(),
 	})
 	s.SetTiming(capqtest.Timing{Latency: 50 * time.Millisecond, Operation: upTo(r, 5*time.Second), Provisioning: upTo(r, 2*time.Minute), Teardown: upTo(r, 30*time.Second)})
 	for i := range s.clients {
@@ -166,7 +167,7 @@ func (s *sim) createOnce(ctx context.Context, k anykind.Kind, c *capq.Client, re
 	time.Sleep(10 * time.Second) // for its operation
 	resource := k.Resource(req)
 	ids := map[string]bool{}
-	for _, call := range s.calls("POST", collection) {
+	for _, call := range s.calls("POST", "/"+k.Collection+"$") {
 		if call.Query.Get("queuedResourceId") == req.Name || strings.Contains(call.Body, `"`+req.Name+`"`) {
 			ids[call.Query.Get("requestId")] = true
 		}
@@ -196,6 +197,10 @@ func (s *sim) share(ctx context.Context, k anykind.Kind, c *capq.Client, req any
 			s.Errorf("%s of %s is false; since %v: %v", what, resource, start, s.History())
 		}
 	}
+	// A group has states before and after those of its request, which is all that the history shows.
+	inHistory := func(v anykind.View) bool {
+		return v.State != "" && (k.Parts == 1 || !slices.Contains([]string{"CREATING", "STOPPING", "ENDED", "DELETING"}, v.State))
+	}
 	switch verb {
 	case 0:
 		var opts []capq.DeleteOption
@@ -208,7 +213,7 @@ func (s *sim) share(ctx context.Context, k anykind.Kind, c *capq.Client, req any
 			claim("ErrFulfilled", start, is(k.Ready))
 		}
 	case 1, 2, 3:
-		if v, err := k.Ensure(ctx, c, req); err == nil && v.State != "" {
+		if v, err := k.Ensure(ctx, c, req); err == nil && inHistory(v) {
 			claim("Ensure's "+v.State, start, is(v.State))
 		}
 	case 4:
@@ -219,12 +224,12 @@ func (s *sim) share(ctx context.Context, k anykind.Kind, c *capq.Client, req any
 		}
 	case 5:
 		for v, err := range k.Watch(ctx, c, req) {
-			if err == nil { // a state that waits may come from a list that lags
+			if err == nil && inHistory(v) { // a state that waits may come from a list that lags
 				claim("Watch's "+v.State, start.Add(-time.Minute), is(v.State))
 			}
 		}
 	case 6:
-		if err := k.Own(ctx, c, req); err == nil && !k.TPU {
+		if k.Own != nil && k.Own(ctx, c, req) == nil && k.WithdrawsByCall {
 			claim("the cancellation", start, is("CANCELLED"))
 		}
 	}

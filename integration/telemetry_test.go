@@ -86,7 +86,7 @@ func TestTelemetry(t *testing.T) {
 
 func TestNoSecretReachesALogSpanOrError(t *testing.T) {
 	const script = "#!/bin/bash\nexport KEY=\"hunter2-hunter2\" > /dev/null\n"
-	forKinds(t, []anykind.Kind{anykind.Queued, anykind.TPU}, func(w *world) {
+	forKinds(t, append(kindsThat(func(k anykind.Traits) bool { return k.HasScript }), anykind.Slice), func(w *world) {
 		o, r := w.observe(), anykind.Request{Name: "job", Script: script}
 		quoting := capqtest.Failure{Code: "INVALID_ARGUMENT", Message: "Invalid value '" + script + "'"}
 		message, err := json.Marshal(quoting.Message + " from Bearer ya29.hunter2")
@@ -106,12 +106,16 @@ func TestNoSecretReachesALogSpanOrError(t *testing.T) {
 			w.ClearFaults()
 		}
 		w.create(r)
+		waiter := w.waiting(r)
+		time.Sleep(time.Minute)
 		w.ok(w.Fail("job", quoting))
-		_, err = w.k.Wait(w.ctx, w.c, r)
+		_, err = waiter.Await(w.ctx)
 		w.mentions(err, "Invalid value", "[redacted]")
+		_, late := w.k.Wait(w.ctx, w.c, r)
+		w.mentions(late, "INVALID_ARGUMENT")
 
 		text := o.log.String()
-		for _, err := range append(errs, err) {
+		for _, err := range append(errs, err, late) {
 			text += fmt.Sprintf("%+v %+v\n", err, w.as(err).Details)
 		}
 		for _, s := range o.spans.Ended() {

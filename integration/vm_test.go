@@ -72,6 +72,20 @@ func TestWaitSaysWhyAVMHasGone(t *testing.T) {
 	}
 }
 
+func TestAStoppingVMSaysWhy(t *testing.T) {
+	forKinds(t, vmOnly, func(w *world) {
+		w.fulfil(job)
+		w.fulfil(anykind.Named("other"))
+		w.ok(w.Preempt("job"))
+		w.byHand("DELETE", "zones/us-east5-a/instances/other", "")
+		for name, want := range map[string]string{"job": "stopping STOPPING: the service preempted the VM", "other": "deleting STOPPING: a user deleted the VM"} {
+			v, err := w.k.Get(w.ctx, w.c, anykind.Named(name))
+			w.ok(err)
+			equal(w, name, fmt.Sprint(v.Phase, " ", v.Err), want)
+		}
+	})
+}
+
 func TestTheEndOfAnEarlierVMIsNotThisOnes(t *testing.T) {
 	forKinds(t, vmOnly, func(w *world) {
 		for _, r := range []anykind.Request{job, anykind.Named("job-2"), anykind.Named("my-job")} {

@@ -14,6 +14,7 @@ import (
 	"cloud.google.com/go/compute/apiv1/computepb"
 
 	"github.com/capq-go/capq"
+	"github.com/capq-go/capq/acquire"
 	"github.com/capq-go/capq/capqtest"
 	"github.com/capq-go/capq/internal/anykind"
 	"github.com/capq-go/capq/vm"
@@ -28,14 +29,10 @@ var (
 
 // bothWays runs test for some kinds, with every undocumented behaviour one way and then the other.
 func bothWays(t *testing.T, kinds []anykind.Kind, test func(*world)) {
-	for name, a := range map[string]capqtest.Assumptions{"default": {}, "contrary": contrary} {
-		t.Run(name, func(t *testing.T) {
-			forKinds(t, kinds, func(w *world) {
-				w.SetAssumptions(a)
-				test(w)
-			})
-		})
-	}
+	casesFor(t, kinds, map[string]capqtest.Assumptions{"default": {}, "contrary": contrary}, func(w *world, a capqtest.Assumptions) {
+		w.SetAssumptions(a)
+		test(w)
+	})
 }
 
 // killedAfter runs a verb in a process that dies once the service has taken n calls. It reports whether it did die.
@@ -229,6 +226,18 @@ func TestAGroupInEachProvisioningModel(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestAGroupNeedsNoNamedInstances(t *testing.T) {
+	forKinds(t, groupOnly, func(w *world) {
+		w.SetAssumptions(capqtest.Assumptions{NoNamedInstances: true})
+		w.SetCapacity("", 2)
+		lease, err := acquire.First(w.ctx, acquire.Options{}, w.k.Candidate(w.c, anykind.Request{Size: 2}))
+		w.ok(err)
+		equal(w, "machines", len(lease.Machines), 2)
+		w.ok(lease.Release(w.ctx))
+		w.isEmpty()
+	})
 }
 
 func TestAGroupOutlivesItsResizeRequest(t *testing.T) {

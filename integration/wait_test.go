@@ -2,6 +2,7 @@ package integration
 
 import (
 	"context"
+	"slices"
 	"testing"
 	"time"
 
@@ -15,7 +16,7 @@ func (w *world) grantAfter(d time.Duration, name string) {
 }
 
 func TestWaitHasNoTimeoutAndOutlastsAnOutage(t *testing.T) {
-	cases(t, mishaps, func(w *world, f capqtest.Fault) {
+	casesFor(t, withSlice, mishaps, func(w *world, f capqtest.Fault) {
 		w.create(job)
 		w.after(time.Minute, func() error { w.Inject(f); return nil })
 		w.grantAfter(time.Hour, "job")
@@ -46,12 +47,16 @@ func TestWaitEndsOnAPermanentError(t *testing.T) {
 		w.Inject(capqtest.Fault{Status: 403})
 		_, err = w.k.Wait(w.ctx, w.c, job)
 		w.is(err, capq.ErrPermission)
-		equal(w, "calls", len(w.Calls()), 2)
+		equal(w, "reads", len(w.calls("GET", "/job$")), 2)
 	})
 }
 
 func TestWaitGivesTheCauseOfAFailure(t *testing.T) {
-	eitherWay(t, func(w *world) {
+	eitherWayFor(t, withSlice, func(w *world) {
+		ended := "FAILED"
+		if w.k.FailureVanishes {
+			ended = "DELETED"
+		}
 		for name, why := range map[string]capqtest.Failure{"stockout": capqtest.Stockout(), "mute": {}, "late": {Code: "INTERNAL", Message: "[EID: 0x1]"}} {
 			r := anykind.Named(name)
 			w.create(r)
@@ -61,7 +66,7 @@ func TestWaitGivesTheCauseOfAFailure(t *testing.T) {
 			w.after(30*time.Second, func() error { return w.Fail(name, why) })
 			_, err := w.k.Wait(w.ctx, w.c, r)
 			w.is(err, capq.ErrUnfulfilled)
-			w.mentions(err, "FAILED", why.Message)
+			w.mentions(err, ended, why.Message)
 			switch name {
 			case "stockout":
 				w.is(err, capq.ErrStockout)
@@ -103,7 +108,7 @@ func TestAnUnknownStateIsKeptAndWaitedOut(t *testing.T) {
 }
 
 func TestStatusSaysWhyARequestWaits(t *testing.T) {
-	forKinds(t, compute[:2], func(w *world) {
+	forKinds(t, kindsThat(func(k anykind.Traits) bool { return k.SaysWhyItWaits }), func(w *world) {
 		v := w.create(job)
 		w.ok(v.Err)
 		w.is(v.Reason, capq.ErrStockout)
@@ -125,20 +130,23 @@ func TestStatusSaysWhyARequestWaits(t *testing.T) {
 }
 
 func TestWatchYieldsEachChange(t *testing.T) {
-	eitherWay(t, func(w *world) {
+	eitherWayFor(t, withSlice, func(w *world) {
 		w.create(job)
 		w.grantAfter(time.Hour, "job")
 		w.after(2*time.Hour, func() error { return w.Preempt("job") })
 		views, err := collect(w.k.Watch(w.ctx, w.c, job))
-		w.ok(err)
-		want := "ACCEPTED SUCCEEDED"
+		if w.k.FailureVanishes {
+			w.mentions(err, "preempted")
+		} else {
+			w.ok(err)
+		}
+		want := w.k.Journey
 		switch {
-		case w.k.TPU:
-			want = "WAITING_FOR_RESOURCES PROVISIONING ACTIVE SUSPENDING SUSPENDED"
-		case w.k.Name == "queued":
-			want = "ACCEPTED PROVISIONING SUCCEEDED"
+		case w.k.Parts > 1: // its hint may show nothing between the queue and the grant
+			views = slices.DeleteFunc(views, func(v anykind.View) bool { return v.Phase == capq.PhaseProvisioning })
+			views = slices.CompactFunc(views, func(a, b anykind.View) bool { return a.State == b.State })
 		case views[0].Reason != nil: // the reason clears when provisioning starts
-			want = "ACCEPTED ACCEPTED SUCCEEDED"
+			want = w.k.Queued + " " + want
 		}
 		equal(w, "states", states(views), want)
 	})
@@ -188,7 +196,9 @@ func TestAReadBegunBeforeAWaiterJoinedDoesNotAnswerIt(t *testing.T) {
 		_, err = w.k.Wait(w.ctx, w.c, job)
 		w.ok(err)
 		_, err = early.Await(w.ctx)
-		w.is(err, capq.ErrNotFound)
+		if w.k.Parts == 1 { // a read of several parts goes on to find those made since
+			w.is(err, capq.ErrNotFound)
+		}
 	})
 }
 

@@ -6,6 +6,7 @@ import (
 	"io"
 	"iter"
 	"net/http"
+	"path"
 	"regexp"
 	"slices"
 	"strings"
@@ -23,7 +24,7 @@ import (
 
 // Paths of the calls that tests count or break, for any kind.
 const (
-	collection = `/(resizeRequests|queuedResources|instances)$`
+	collection = `/(resizeRequests|queuedResources)$`
 	member     = `/(resizeRequests|queuedResources|instances)/[^/]+$`
 	operations = `/operations/`
 )
@@ -32,6 +33,10 @@ var (
 	job     = anykind.Named("job")
 	compute = []anykind.Kind{anykind.Resize, anykind.Regional, anykind.Queued}
 	tpuOnly = []anykind.Kind{anykind.TPU}
+	// withSlice is for tests that do not count on a request of one machine.
+	withSlice = append(slices.Clone(anykind.All), anykind.Slice)
+	// keepFailures are the kinds whose failed requests stay until they are deleted.
+	keepFailures = kindsThat(func(k anykind.Traits) bool { return !k.FailureVanishes })
 
 	realistic = capqtest.Timing{Latency: 50 * time.Millisecond, Operation: 2 * time.Second, Provisioning: 45 * time.Second, Teardown: 20 * time.Second}
 )
@@ -93,12 +98,21 @@ func forKinds(t *testing.T, kinds []anykind.Kind, test func(*world)) {
 	}
 }
 
+// kindsThat returns the kinds that have a trait.
+func kindsThat(have func(anykind.Traits) bool) []anykind.Kind {
+	return slices.DeleteFunc(slices.Clone(anykind.All), func(k anykind.Kind) bool { return !have(k.Traits) })
+}
+
 func forAll(t *testing.T, test func(*world)) { forKinds(t, anykind.All, test) }
 
 // cases runs test for every kind with each named value.
 func cases[V any](t *testing.T, values map[string]V, test func(*world, V)) {
+	casesFor(t, anykind.All, values, test)
+}
+
+func casesFor[V any](t *testing.T, kinds []anykind.Kind, values map[string]V, test func(*world, V)) {
 	for name, v := range values {
-		t.Run(name, func(t *testing.T) { forAll(t, func(w *world) { test(w, v) }) })
+		t.Run(name, func(t *testing.T) { forKinds(t, kinds, func(w *world) { test(w, v) }) })
 	}
 }
 
@@ -123,8 +137,10 @@ var contrary = capqtest.Assumptions{
 }
 
 // eitherWay runs test for every kind under every set of assumptions.
-func eitherWay(t *testing.T, test func(*world)) {
-	cases(t, assumptions, func(w *world, a capqtest.Assumptions) {
+func eitherWay(t *testing.T, test func(*world)) { eitherWayFor(t, anykind.All, test) }
+
+func eitherWayFor(t *testing.T, kinds []anykind.Kind, test func(*world)) {
+	casesFor(t, kinds, assumptions, func(w *world, a capqtest.Assumptions) {
 		w.SetAssumptions(a)
 		test(w)
 	})
@@ -232,6 +248,49 @@ func (w *world) calls(method, path string) []capqtest.Call {
 		return (method != "" && c.Method != method) || !pattern.MatchString(c.Path)
 	})
 }
+
+// listPath matches the calls that list the world's kind.
+func (w *world) listPath() string { return "/" + w.k.Listed + "$" }
+
+// insertPath matches the insert that queues it, which for a kind made in parts is the last.
+func (w *world) insertPath() string { return "/" + w.k.Collection + "$" }
+
+// longWait is d, unless the service would end the wait of a request that is made now.
+func (w *world) longWait(d time.Duration) time.Duration {
+	if w.k.QueueLimit == 0 {
+		return d
+	}
+	return min(d, w.k.QueueLimit-10*time.Minute)
+}
+
+// resourceOf returns the name that capq has for a request of the emulator. A vmgroup's is that of its group.
+func resourceOf(request string) string {
+	group, name, _ := strings.Cut(request, "/resizeRequests/")
+	if name == path.Base(group) {
+		return group
+	}
+	return request
+}
+
+func eventsByResource(events []capqtest.Event) []capqtest.Event {
+	for i := range events {
+		events[i].Request = resourceOf(events[i].Request)
+	}
+	return events
+}
+
+func machinesByResource(machines []capqtest.Machine) []capqtest.Machine {
+	for i := range machines {
+		machines[i].Request = resourceOf(machines[i].Request)
+	}
+	return machines
+}
+
+// These are the emulator's, with each request under the name that capq has for it.
+func (w *world) Requests() []capqtest.Event   { return eventsByResource(w.Emulator.Requests()) }
+func (w *world) History() []capqtest.Event    { return eventsByResource(w.Emulator.History()) }
+func (w *world) Machines() []capqtest.Machine { return machinesByResource(w.Emulator.Machines()) }
+func (w *world) Billing() []capqtest.Machine  { return machinesByResource(w.Emulator.Billing()) }
 
 // created counts the requests that have ever existed.
 func (w *world) created() int {

@@ -59,6 +59,8 @@ type Traits struct {
 	Journey string
 	// Collection is where the request that queues is inserted. Listed is what List reads, if that is another.
 	Collection, Listed string
+	// Parts is how many resources a request is made of.
+	Parts int
 	// QueueLimit is the longest that the service lets a request wait, if that is less than days.
 	QueueLimit time.Duration
 
@@ -69,7 +71,6 @@ type Traits struct {
 	FailureVanishes bool // the service deletes a request that fails
 	SaysWhyItWaits  bool
 	HasScript       bool
-	HasParts        bool // capq makes it of several resources
 }
 
 // Kind is the verbs of one kind.
@@ -119,7 +120,7 @@ type verbs[A output.Input[A], R interface {
 }
 
 func (v verbs[A, R, P, T]) into(k Kind) Kind {
-	k.Listed = cmp.Or(k.Listed, k.Collection)
+	k.Listed, k.Parts = cmp.Or(k.Listed, k.Collection), max(k.Parts, 1)
 	k.Create, k.Ensure = one(v.args, v.create, v.view), one(v.args, v.ensure, v.view)
 	k.Get, k.Wait = one(v.ref, v.get, v.view), one(v.ref, v.wait, v.view)
 	k.CreateOutput = one(v.args, awaited(v.createOutput), v.view)

@@ -37,7 +37,7 @@ func vmGroups() Kind {
 	return groupVerbs(func(r Request, a *vmgroup.CreateArgs) { a.Count, a.Spec = r.size(), r.spec("a3-highgpu-8g") }).
 		into(Kind{Name: "vmgroup", Count: Request.size, Traits: Traits{
 			Queued: "ACCEPTED", Ready: "SUCCEEDED", Journey: "ACCEPTED SUCCEEDED STOPPING ENDED", Collection: "resizeRequests", Listed: "instanceGroupManagers",
-			WithdrawsByCall: true, SaysWhyItWaits: true, HasScript: true, HasParts: true,
+			WithdrawsByCall: true, SaysWhyItWaits: true, HasScript: true, Parts: 3,
 		}})
 }
 
@@ -46,8 +46,8 @@ func tpuSlices() Kind {
 	return groupVerbs(func(r Request, a *vmgroup.CreateArgs) {
 		a.Topology, a.Spec = fmt.Sprint("2x2x", hosts(r)), r.spec("tpu7x-standard-4t")
 	}).into(Kind{Name: "slice", Count: hosts, Traits: Traits{
-		Queued: "ACTIVATING", Ready: "ACTIVE", Journey: "ACTIVATING PROVISIONING ACTIVE FAILED", Collection: "instanceGroupManagers",
-		WithdrawsByCall: true, BlindWithdrawal: true, SaysWhyItWaits: true, HasScript: true, HasParts: true,
+		Queued: "ACTIVATING", Ready: "ACTIVE", Journey: "ACTIVATING ACTIVE FAILED", Collection: "instanceGroupManagers",
+		WithdrawsByCall: true, BlindWithdrawal: true, SaysWhyItWaits: true, HasScript: true, Parts: 3,
 	}})
 }
 
