@@ -16,7 +16,8 @@ import (
 )
 
 // Record is all that is remembered about a claim. Its JSON is a stored format:
-// see Version. It never has a candidate's arguments, which may hold secrets.
+// see Version. It never has a candidate's arguments, which may hold secrets. The
+// fields that JSON leaves out are those that only a race uses.
 type Record struct {
 	Version int    `json:"version"`
 	Name    string `json:"name"`
@@ -46,7 +47,7 @@ type Option struct {
 	// Place is the relative name of the zone or group.
 	Place string `json:"place"`
 	// Resource is set where every request of the option has the same name, as in a race.
-	Resource string `json:"resource,omitzero"`
+	Resource string `json:"-"`
 
 	Failures int       `json:"failures,omitzero"` // in a row
 	FailedAt time.Time `json:"failedAt,omitzero"`
@@ -101,7 +102,7 @@ type Entry struct {
 	// Option is the fingerprint of its candidate.
 	Option    string `json:"candidate"`
 	RequestID string `json:"requestId,omitzero"`
-	Origin    Origin `json:"origin,omitzero"`
+	Origin    Origin `json:"-"`
 	// FirstPart is what to make first, for a kind that is made of several resources.
 	FirstPart string `json:"firstPart,omitzero"`
 
@@ -114,7 +115,7 @@ type Entry struct {
 	// Problem is why it waits, was lost or was left.
 	Problem Problem `json:"problem,omitzero"`
 	// Spare says that its removal must not destroy machines, as another call may be using them.
-	Spare bool `json:"spare,omitzero"`
+	Spare bool `json:"-"`
 
 	// Tries counts its inserts. Unanswered are those that may yet land.
 	Tries      int       `json:"tries,omitzero"`
