@@ -8,8 +8,6 @@ import (
 	"testing/synctest"
 	"time"
 
-	"cloud.google.com/go/compute/apiv1/computepb"
-
 	"github.com/capq-go/capq/capqtest"
 	"github.com/capq-go/capq/internal/anykind"
 )
@@ -33,10 +31,7 @@ func creates(t *testing.T) {
 	j := job{Request: anykind.Named("job"), kind: &anykind.Resize}
 	theirs := measure(func(ctx context.Context, transport http.RoundTripper) {
 		g := newGoogle(transport)
-		check(must(g.resize.Insert(ctx, &computepb.InsertInstanceGroupManagerResizeRequestRequest{
-			Project: "p", Zone: j.zone(), InstanceGroupManager: j.group(),
-			InstanceGroupManagerResizeRequestResource: &computepb.InstanceGroupManagerResizeRequest{Name: &j.Name, ResizeBy: new(int32(1))},
-		})).Wait(ctx))
+		check(must(g.insert(ctx, j)).Wait(ctx))
 		g.get(ctx, j)
 	})
 	header("Create", "capq: requests, lag", "Gain on insert, Operation.Wait and get")

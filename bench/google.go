@@ -16,15 +16,19 @@ import (
 
 // google is Google's bare clients.
 type google struct {
-	resize *compute.InstanceGroupManagerResizeRequestsClient
-	alpha  *alpha.Service
-	tpu    *tpuapi.ProjectsLocationsQueuedResourcesService
+	resize    *compute.InstanceGroupManagerResizeRequestsClient
+	groups    *compute.InstanceGroupManagersClient
+	instances *compute.InstancesClient
+	alpha     *alpha.Service
+	tpu       *tpuapi.ProjectsLocationsQueuedResourcesService
 }
 
 func newGoogle(transport http.RoundTripper) *google {
 	ctx := context.Background()
 	return &google{
 		must(compute.NewInstanceGroupManagerResizeRequestsRESTClient(ctx, options(transport, "")...)),
+		must(compute.NewInstanceGroupManagersRESTClient(ctx, options(transport, "")...)),
+		must(compute.NewInstancesRESTClient(ctx, options(transport, "")...)),
 		must(alpha.NewService(ctx, options(transport, "/compute/alpha/")...)),
 		must(tpuapi.NewService(ctx, options(transport, "/")...)).Projects.Locations.QueuedResources,
 	}
@@ -40,9 +44,25 @@ func (g *google) get(ctx context.Context, j job) string {
 		return must(g.tpu.Get("projects/p/locations/" + j.zone() + "/queuedResources/" + j.Name).Context(ctx).Do()).State.State
 	case "queued":
 		return must(g.alpha.ZoneQueuedResources.Get("p", j.zone(), j.Name).Context(ctx).Do()).State
+	case "vm":
+		return must(g.instances.Get(ctx, &computepb.GetInstanceRequest{Project: "p", Zone: j.zone(), Instance: j.Name})).GetStatus()
 	}
-	return must(g.resize.Get(ctx, &computepb.GetInstanceGroupManagerResizeRequestRequest{
-		Project: "p", Zone: j.zone(), InstanceGroupManager: j.group(), ResizeRequest: j.Name})).GetState()
+	return must(g.tryGet(ctx, j))
+}
+
+// tryGet returns the state of a resize request.
+func (g *google) tryGet(ctx context.Context, j job) (string, error) {
+	rr, err := g.resize.Get(ctx, &computepb.GetInstanceGroupManagerResizeRequestRequest{
+		Project: "p", Zone: j.zone(), InstanceGroupManager: j.group(), ResizeRequest: j.Name})
+	return rr.GetState(), err
+}
+
+// insert asks for one VM by a resize request.
+func (g *google) insert(ctx context.Context, j job) (*compute.Operation, error) {
+	return g.resize.Insert(ctx, &computepb.InsertInstanceGroupManagerResizeRequestRequest{
+		Project: "p", Zone: j.zone(), InstanceGroupManager: j.group(),
+		InstanceGroupManagerResizeRequestResource: &computepb.InstanceGroupManagerResizeRequest{Name: &j.Name, ResizeBy: new(int32(1))},
+	})
 }
 
 // list passes on the name and state of each request in j's collection.
@@ -62,6 +82,10 @@ func (g *google) list(ctx context.Context, j job, each func(name, state string))
 			}
 			return nil
 		}))
+	case "vm":
+		for vm, err := range g.instances.List(ctx, &computepb.ListInstancesRequest{Project: "p", Zone: j.zone()}).All() {
+			each(must(vm, err).GetName(), vm.GetStatus())
+		}
 	default:
 		for rr, err := range g.resize.List(ctx, &computepb.ListInstanceGroupManagerResizeRequestsRequest{
 			Project: "p", Zone: j.zone(), InstanceGroupManager: j.group()}).All() {

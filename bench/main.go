@@ -16,6 +16,7 @@ import (
 
 var (
 	seed      = flag.Uint64("seed", 1, "the seed of the grant times")
+	size      = flag.Float64("size", 1, "multiplies the sizes in the tables from spread to pools")
 	noHeaders = flag.Bool("no-headers", false, "leave headers out of the bytes")
 	only      = flag.String("only", "", "run only these tables, separated by commas")
 )
@@ -27,6 +28,7 @@ type section struct {
 
 var sections = []section{
 	{"fleets", fleets}, {"alone", alone}, {"patterns", patterns}, {"create", creates},
+	{"spread", spread}, {"bulk", bulk}, {"verbs", verbs}, {"holding", holding}, {"controllers", controllers}, {"pools", pools},
 	{"acquire", races}, {"scale", scale}, {"calls", calls}, {"emulator", emulator},
 	{"inventory", inventories},
 }
@@ -55,6 +57,8 @@ func main() {
 		}
 	}}}, nil, nil)
 }
+
+func sized(n int) int { return max(int(float64(n)**size), 1) }
 
 // random returns the same numbers to every contestant in a trial.
 func random(trial int) *rand.Rand { return rand.New(rand.NewPCG(*seed, uint64(trial))) }

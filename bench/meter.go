@@ -43,13 +43,13 @@ func (m *meter) RoundTrip(req *http.Request) (*http.Response, error) {
 	defer m.mu.Unlock()
 	m.requests++
 	m.perSecond[second]++
-	if m.bytes += len(req.URL.RequestURI()) + size(req.Header) + int(req.ContentLength); err == nil {
-		m.bytes += size(resp.Header) + int(resp.ContentLength)
+	if m.bytes += len(req.URL.RequestURI()) + headerBytes(req.Header) + int(req.ContentLength); err == nil {
+		m.bytes += headerBytes(resp.Header) + int(resp.ContentLength)
 	}
 	return resp, err
 }
 
-func size(h http.Header) (n int) {
+func headerBytes(h http.Header) (n int) {
 	if *noHeaders {
 		return 0
 	}

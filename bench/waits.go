@@ -15,7 +15,7 @@ var (
 	tpus   = []*anykind.Kind{&anykind.TPU}
 	mixed  = []*anykind.Kind{&anykind.Resize, &anykind.Queued, &anykind.TPU}
 
-	titles = map[string]string{"resize": "resize requests", "queued": "Compute queued", "tpu": "TPU"}
+	titles = map[string]string{"resize": "resize requests", "queued": "Compute queued", "tpu": "TPU", "vm": "VMs", "vmgroup": "VM groups"}
 )
 
 func uniform(r *rand.Rand, from, to time.Duration) time.Duration {
@@ -27,7 +27,7 @@ func provisioning(r *rand.Rand, k *anykind.Kind) time.Duration {
 	switch k.Name {
 	case "tpu":
 		return uniform(r, 2*time.Minute, 10*time.Minute)
-	case "queued":
+	case "queued", "vm":
 		return uniform(r, 30*time.Second, 90*time.Second)
 	}
 	return 0

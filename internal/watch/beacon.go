@@ -6,15 +6,24 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/capq-go/capq/internal/lro"
+)
+
+const (
+	// gatherFor lets waiters that start together share the first round.
+	gatherFor = 100 * time.Millisecond
+	// For up to fewFollowers, a round comes no more often than they would read for themselves.
+	fewFollowers = 3
+	fewPace      = 10 * time.Second
 )
 
 // A beacon consults the hints of waiters that no list of their own collection
 // serves, such as those in a group each, and tells them whose turn it is to read.
 type beacon struct {
-	job       job
 	followers map[*follower]bool
-	cancel    func() // of the round in flight, if any
-	began     time.Time
+	timer     *time.Timer // of the next round
+	cancel    func()      // ends the rounds
 }
 
 // A follower is a target as the beacon sees it.
@@ -32,12 +41,11 @@ type follower struct {
 
 func (s *Scheduler) follow(f *follower) {
 	b := &s.beacon
-	if b.followers == nil {
-		b.followers, b.job.start = map[*follower]bool{}, s.startRound
-	}
 	if len(b.followers) == 0 {
-		b.began = time.Now()
-		s.at(&b.job, b.began.Add(minPace))
+		var ctx context.Context
+		ctx, b.cancel = context.WithCancel(s.ctx)
+		b.followers = map[*follower]bool{}
+		b.timer = time.AfterFunc(gatherFor, func() { s.startRound(ctx) })
 	}
 	b.followers[f] = true
 }
@@ -46,34 +54,37 @@ func (s *Scheduler) unfollow(f *follower) {
 	b := &s.beacon
 	delete(b.followers, f)
 	if len(b.followers) == 0 {
-		s.drop(&b.job)
-		if b.cancel != nil {
-			b.cancel()
-		}
+		b.timer.Stop()
+		b.cancel()
 	}
 }
 
-func (s *Scheduler) startRound() (run func()) {
-	b, began := &s.beacon, time.Now()
+func (s *Scheduler) startRound(ctx context.Context) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if ctx.Err() != nil {
+		return
+	}
+	began, pace := time.Now(), fleetPace
+	if len(s.beacon.followers) <= fewFollowers {
+		pace = fewPace
+	}
 	byList := map[string][]*follower{}
-	for f := range b.followers {
+	for f := range s.beacon.followers {
 		if f.wants() {
 			byList[f.hints[0].List] = append(byList[f.hints[0].List], f)
 		} else {
 			f.stir(began)
 		}
 	}
-	if len(byList) == 0 {
-		s.at(&b.job, began.Add(ramp(b.began, fleetPace)))
-		return nil
-	}
-	run, b.cancel = send(s, func(ctx context.Context) (struct{}, error) {
-		s.consult(ctx, slices.Collect(maps.Values(byList)))
-		return struct{}{}, nil
-	}, func(struct{}, error) {
-		s.at(&b.job, began.Add(fleetPace))
+	s.inFlight.Go(func() {
+		s.consult(lro.Once(ctx), slices.Collect(maps.Values(byList)))
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		if ctx.Err() == nil {
+			s.beacon.timer.Reset(pace - time.Since(began))
+		}
 	})
-	return run
 }
 
 // consult reads each list, and wakes the followers for which it has news or is of no use.
@@ -107,10 +118,15 @@ func (f *follower) take(g Glance, usable bool, now time.Time) {
 		return
 	}
 	f.calm = true
-	if f.cursor.Due(g, SlowestWaiting, now) {
-		f.cursor.Read(g, now)
-		f.wake(now)
+	if !f.cursor.Due(g, SlowestWaiting, now) {
+		return
 	}
+	due := now
+	if f.cursor.summary != "" && f.cursor.summary != g.Summary {
+		due = urgent
+	}
+	f.cursor.Read(g, now)
+	f.wake(due)
 }
 
 // stir sends a target back to its usual pace.

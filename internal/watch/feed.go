@@ -50,6 +50,7 @@ func newFeed[K comparable, T any](fs *Feeds[K, T], key K) *feed[K, T] {
 
 // welcome arranges the first read for a new subscriber of t.
 func (f *feed[K, T]) welcome(t *target[K, T]) {
+	t.follow()
 	if len(f.targets) == maxLongPolls+1 {
 		f.stopLongPolls()
 	}

@@ -84,7 +84,7 @@ func (s *Scheduler) Glance(ctx context.Context, who string, candidates ...Hint) 
 			continue
 		}
 		entries, _ := s.hints.lists.Get(ctx, hint.List, freshList, func(ctx context.Context) (map[string]Entry, error) {
-			return s.hints.read(ctx, a, hint), nil
+			return s.hints.read(lro.ForPolling(ctx, s.firstTurn), a, hint), nil
 		})
 		if entries != nil {
 			entry, found := sum(entries, hint.Names)

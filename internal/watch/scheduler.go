@@ -51,11 +51,18 @@ func NewScheduler(ctx context.Context, rate float64) *Scheduler {
 // Polling returns a context whose requests each wait for a turn under the rate cap.
 func (s *Scheduler) Polling(ctx context.Context) context.Context { return lro.ForPolling(ctx, s.turn) }
 
-func (s *Scheduler) turn(ctx context.Context) error {
+func (s *Scheduler) turn(ctx context.Context) error { return s.turnAt(ctx, time.Now()) }
+
+// firstTurn is for a read that spares many others, so it must not wait behind them.
+func (s *Scheduler) firstTurn(ctx context.Context) error {
+	return s.turnAt(ctx, urgent.Add(-time.Second))
+}
+
+func (s *Scheduler) turnAt(ctx context.Context, due time.Time) error {
 	come := make(chan struct{})
 	j := &job{start: func() func() { return func() { close(come) } }}
 	s.mu.Lock()
-	s.at(j, time.Now())
+	s.at(j, due)
 	s.mu.Unlock()
 	select {
 	case <-come:

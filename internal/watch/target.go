@@ -71,7 +71,10 @@ func (t *target[K, T]) wake(due time.Time) {
 // follow has hints serve t while it is queued in a collection with few waiters.
 func (t *target[K, T]) follow() {
 	f := t.feed
-	wants := func() bool { return t.mark.Stage == Queued && (len(f.targets) <= smallFleet || f.source.NeverList) }
+	wants := func() bool {
+		mayBeQueued := t.mark.Stage == Queued || t.mark == Mark{}
+		return mayBeQueued && (len(f.targets) <= smallFleet || f.source.NeverList)
+	}
 	if t.follower != nil || !wants() {
 		return
 	}
