@@ -275,6 +275,15 @@ func TestSimulationOfAcquire(t *testing.T) {
 				s.Errorf("%s was left %s", e.Request, e.State)
 			}
 		}
+		parts := 0
+		for resource := range held {
+			if strings.Contains(resource, "/instanceGroupManagers/") && !strings.Contains(resource, "/resizeRequests/") {
+				parts += anykind.VMGroup.Parts - 1 // its request is not among the resources
+			}
+		}
+		if len(s.Resources()) != parts {
+			s.Errorf("the leases have %d parts, but there are %v", parts, s.Resources())
+		}
 		for _, m := range s.Machines() {
 			lease := held[m.Request]
 			leased := lease != nil && slices.ContainsFunc(lease.Machines, func(l capq.Machine) bool { return l.Name == m.Name })
