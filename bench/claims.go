@@ -22,7 +22,7 @@ import (
 	"github.com/capq-go/capq/internal/anykind"
 )
 
-// A holder gets n machines and calls held. Until ctx ends, it then calls lost with the name of each that goes.
+// A holder gets n machines and calls held. Until ctx ends, it then calls lost with the zone and name of each that goes.
 type holder func(ctx context.Context, transport http.RoundTripper, jobs []job, held func(), lost func(machine string))
 
 func leases(ctx context.Context, transport http.RoundTripper, jobs []job, held func(), lost func(string)) {
@@ -35,7 +35,7 @@ func leases(ctx context.Context, transport http.RoundTripper, jobs []job, held f
 		won.Done()
 		select {
 		case <-lease.Done():
-			lost(lease.Machines[0].Name)
+			lost(lease.Machines[0].Zone + lease.Machines[0].Name)
 		case <-ctx.Done():
 		}
 	}, func(job) {})
@@ -49,7 +49,7 @@ func pool(ctx context.Context, transport http.RoundTripper, jobs []job, held fun
 	held()
 	for state := range cl.Watch(ctx) {
 		for _, g := range state.Lost {
-			lost(g.Machines[0].Name)
+			lost(g.Machines[0].Zone + g.Machines[0].Name)
 		}
 	}
 	check(c.Close())
@@ -72,7 +72,7 @@ func byHand(ctx context.Context, transport http.RoundTripper, jobs []job, held f
 			}
 			for name, up := range before {
 				if up && !zones[zone][name] {
-					lost(name)
+					lost(zone + name)
 				}
 			}
 		}
@@ -94,7 +94,7 @@ func holdForAnHour(t *testing.T, jobs []job, hold holder) (s score) {
 			start := m.requests
 			for _, machine := range e.Billing()[:losses] {
 				after := uniform(r, time.Minute, 58*time.Minute)
-				preempted[machine.Name] = time.Now().Add(after)
+				preempted[machine.Zone+machine.Name] = time.Now().Add(after)
 				time.AfterFunc(after, func() { check(e.Preempt(machine.Request)) })
 			}
 			time.AfterFunc(time.Hour, func() {
@@ -128,7 +128,6 @@ func holding(t *testing.T) {
 		row(fmt.Sprintf("%d %s", len(jobs), title), ours.brief()+missed(len(jobs) > 100 && (ours.requests > 6*float64(len(jobs)) || ours.lag > 15), "6 each, 15 s"), theirs)
 	}
 	n := sized(300)
-	compare("lease on a resize request", fleet(1, resize)(0), leases)
 	for _, kinds := range [][]*anykind.Kind{resize, queued, tpus, vms, vmGroups} {
 		compare("leases on "+titles[kinds[0].Name]+", 3 zones", fleet(n, kinds, inZones(3))(0), leases)
 		compare("grants of one claim on "+titles[kinds[0].Name], fleet(n, kinds)(0), pool)

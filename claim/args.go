@@ -39,12 +39,22 @@ type Args struct {
 	// Renew replaces a grant that loses a machine, and destroys the rest of that
 	// grant's machines. Without it the loss is reported, and they are left running.
 	Renew bool
+	// Revision orders the arguments of processes that overlap, such as a deploy's number
+	// or a Kubernetes generation. Ensure changes nothing if the claim has had a higher one.
+	// Among equals, the last Ensure wins.
+	Revision int64
+	// MustExist makes Ensure fail with [capq.ErrNotFound] rather than create the claim,
+	// for a process that must not bring back a claim that another has released.
+	MustExist bool
 }
 
 // check returns a prepared Handle for each candidate.
 func (a Args) check() ([]*lifecycle.Handle, error) {
 	if a.Count < 0 || a.Count > engine.MaxCount {
 		return nil, names.Invalid("Count", fmt.Sprintf("%d is outside the range of 1 to %d", a.Count, engine.MaxCount))
+	}
+	if a.Revision < 0 {
+		return nil, names.Invalid("Revision", fmt.Sprintf("%d is negative", a.Revision))
 	}
 	given, err := lifecycle.Handles("Candidates", a.Candidates)
 	if err != nil {
@@ -86,7 +96,7 @@ func offers(id string, handles []*lifecycle.Handle) (all []engine.Offer) {
 
 // apply writes the arguments into a record.
 func (a Args) apply(r *engine.Record, handles []*lifecycle.Handle, now time.Time) error {
-	r.Count, r.Renew = a.count(), a.Renew
+	r.Count, r.Renew, r.Revision = a.count(), a.Renew, a.Revision
 	before := r.Options
 	r.Options = nil
 	for _, offer := range offers(r.ID, handles) {

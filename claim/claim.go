@@ -19,6 +19,8 @@ import (
 // ErrReleased says that a claim has been released. It also matches [capq.ErrNotFound].
 var ErrReleased = fmt.Errorf("%w: the claim was released", capq.ErrNotFound)
 
+var errNoClaim = fmt.Errorf("%w: the store has no claim of this name", capq.ErrNotFound)
+
 // Claim is one process's hold on a claim. It is safe for concurrent use, needs no
 // closing, and is cheap to make again. Once the claim is released, it has nothing
 // to do with a later claim of the same name.
@@ -41,10 +43,13 @@ func Ensure(ctx context.Context, c *capq.Client, args Args) (*Claim, error) {
 			return nil, err
 		}
 		record, err := cl.ledger.update(ctx, func(r *engine.Record) (*engine.Record, error) {
+			if r == nil && args.MustExist {
+				return nil, errNoClaim
+			}
 			if r == nil {
 				r = &engine.Record{Version: engine.Version, Name: cl.ledger.name, ID: uuid.NewString(), Intent: engine.Hold}
 			}
-			if r.Intent == engine.Release {
+			if r.Intent == engine.Release || r.Revision > args.Revision {
 				return r, nil
 			}
 			return r, args.apply(r, handles, engine.Now())
@@ -63,7 +68,7 @@ func Open(ctx context.Context, c *capq.Client, store Store, name string) (*Claim
 	return begin(ctx, c, "Open", store, name, func(ctx context.Context, cl *Claim) (*engine.Record, error) {
 		return cl.ledger.update(ctx, func(r *engine.Record) (*engine.Record, error) {
 			if r == nil {
-				return nil, fmt.Errorf("%w: the store has no claim of this name", capq.ErrNotFound)
+				return nil, errNoClaim
 			}
 			return r, cl.engine(nil).Check(r)
 		})

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"sync"
 	"time"
 
@@ -84,7 +85,7 @@ func storeError(ctx context.Context, verb string, err error) error {
 	switch {
 	case ctx.Err() != nil:
 		return lro.Interrupted(ctx, nil)
-	case errors.Is(err, capq.ErrInvalid):
+	case errors.Is(err, capq.ErrInvalid), errors.Is(err, capq.ErrPermission), errors.Is(err, fs.ErrPermission):
 		return err
 	case errors.Is(err, context.DeadlineExceeded): // which callers would take for their own context's
 		err = fmt.Errorf("no reply within %v", storeTimeout)

@@ -23,7 +23,7 @@ const (
 )
 
 // State is what a claim holds, what it still waits for, and why. It survives JSON,
-// so it fits a Kubernetes status.
+// so it fits a Kubernetes status, unless it has thousands of machines: each takes about 250 bytes.
 type State struct {
 	Phase Phase `json:"phase"`
 	// Count is how many grants are wanted.

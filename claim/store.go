@@ -16,6 +16,8 @@ import (
 // call whose context has already ended changes nothing and returns the context's
 // error. A name that fails [CheckName], or a record that is too large, is
 // [capq.ErrInvalid].
+//
+// A claim tries again after any error but ErrInvalid, [capq.ErrPermission] and [fs.ErrPermission].
 type Store interface {
 	// Load returns a record and its version, or nil and "" if there is none.
 	// It sees every Swap that has returned, so it must not read from a cache.

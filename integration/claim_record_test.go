@@ -20,7 +20,7 @@ import (
 // fingerprints would cost every stored claim its place in the queue.
 func (w *world) goldenArgs(store claim.Store) claim.Args {
 	spec := vm.Spec{MachineType: "a3-highgpu-8g", Image: "projects/debian-cloud/global/images/family/debian-12", RunDuration: time.Hour}
-	return claim.Args{Store: store, Name: "train", Count: 3, Renew: true, Candidates: []capq.Candidate{
+	return claim.Args{Store: store, Name: "train", Count: 3, Renew: true, Revision: 7, Candidates: []capq.Candidate{
 		resizerequest.Candidate(w.c, resizerequest.CreateArgs{InstanceGroupManager: "gpus", ResizeBy: 2, RequestedRunDuration: time.Hour}),
 		queuedresource.Candidate(w.c, queuedresource.CreateArgs{Count: 2, InstanceTemplate: "a3", MaxRunDuration: time.Hour}),
 		tpu.Candidate(w.c, tpu.CreateArgs{AcceleratorType: "v6e-8", Spot: true}),

@@ -26,6 +26,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"github.com/capq-go/capq"
 	"github.com/capq-go/capq/claim"
 	"github.com/capq-go/capq/internal/storerules"
 )
@@ -204,6 +205,9 @@ func (s *store) list(ctx context.Context, prefix string) (paths []string, err er
 }
 
 func (s *store) explain(doing, path string, err error) error {
+	if hasStatus(err, http.StatusForbidden, codes.PermissionDenied) {
+		err = fmt.Errorf("%w: %w", capq.ErrPermission, err)
+	}
 	return fmt.Errorf("gcsstore: %s gs://%s/%s: %w", doing, s.bucket.BucketName(), path, err)
 }
 

@@ -37,14 +37,11 @@ func (r *reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.
 		return ctrl.Result{}, client.IgnoreNotFound(err)
 	}
 	recheckAfter, err := r.advance(ctx, &object)
-	if isOvertaken(err) {
+	if apierrors.IsConflict(err) {
 		return ctrl.Result{RequeueAfter: minRecheck}, nil
 	}
 	return ctrl.Result{RequeueAfter: min(recheckAfter, r.maxRecheck)}, err
 }
-
-// isOvertaken reports whether a pass failed only because another writer came first.
-func isOvertaken(err error) bool { return errors.Is(err, errOutdated) || apierrors.IsConflict(err) }
 
 func (r *reconciler) advance(ctx context.Context, object *CapacityClaim) (recheckAfter time.Duration, err error) {
 	step := r.hold
@@ -53,7 +50,7 @@ func (r *reconciler) advance(ctx context.Context, object *CapacityClaim) (rechec
 	}
 	state, err := step(ctx, object)
 	switch {
-	case isOvertaken(err):
+	case apierrors.IsConflict(err):
 		return 0, err
 	case err != nil:
 		status := object.Status
@@ -72,18 +69,44 @@ func (r *reconciler) hold(ctx context.Context, object *CapacityClaim) (claim.Sta
 	if err != nil {
 		return claim.State{}, err
 	}
-	held, err := claim.Ensure(ctx, r.cloud, claim.Args{
-		Store:      fencedStore{Store: r.store, kube: r.kube, object: object},
+	args := claim.Args{
+		Store:      r.store,
 		Name:       object.claimName(),
 		Candidates: candidates(r.cloud, object.Spec),
 		Count:      object.Spec.Count,
 		Renew:      object.Spec.Renew,
 		GiveBack:   object.Spec.GiveBack,
-	})
+		// A replica may have stalled since it read the object. It must
+		// neither restore an old spec nor bring back a released claim.
+		Revision:  object.Generation,
+		MustExist: true,
+	}
+	held, err := claim.Ensure(ctx, r.cloud, args)
+	if errors.Is(err, capq.ErrNotFound) {
+		held, err = r.create(ctx, object, args)
+	}
 	if err != nil {
 		return claim.State{}, err
 	}
 	return held.Step(ctx)
+}
+
+// create makes the claim, and takes it back if its object has been deleted meanwhile. Ensure queues nothing.
+func (r *reconciler) create(ctx context.Context, object *CapacityClaim, args claim.Args) (*claim.Claim, error) {
+	args.MustExist = false
+	held, err := claim.Ensure(ctx, r.cloud, args)
+	if err != nil {
+		return nil, err
+	}
+	var current CapacityClaim
+	err = r.kube.Get(ctx, client.ObjectKeyFromObject(object), &current)
+	if client.IgnoreNotFound(err) != nil {
+		return nil, err
+	}
+	if current.UID != object.UID || current.DeletionTimestamp != nil {
+		return held, held.BeginRelease(ctx)
+	}
+	return held, nil
 }
 
 // release gives everything back. It needs no spec, so it works even if that is invalid.

@@ -68,13 +68,13 @@ func (r replica) testStalledReplica(t *testing.T) {
 	billing := r.billing()
 
 	_, err := r.advance(t.Context(), outdated.clone())
-	if !isOvertaken(err) || !slices.Equal(r.billing(), billing) {
+	if (err != nil && !apierrors.IsConflict(err)) || !slices.Equal(r.billing(), billing) {
 		t.Errorf("with an old count, got %v, and %d of %d grants are left", err, len(r.billing()), len(billing))
 	}
 
 	r.runDeletion(t, object)
 	_, err = r.advance(t.Context(), object.clone())
-	if !isOvertaken(err) {
+	if !apierrors.IsConflict(err) {
 		t.Errorf("with a deleted object, got %v", err)
 	}
 	r.wantNothingLeft(t)

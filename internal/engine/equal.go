@@ -7,7 +7,7 @@ func (r *Record) Equal(other *Record) bool {
 	if r == nil || other == nil {
 		return r == other
 	}
-	return r.ID == other.ID && r.Intent == other.Intent && r.Count == other.Count && r.Renew == other.Renew &&
+	return r.ID == other.ID && r.Intent == other.Intent && r.Count == other.Count && r.Renew == other.Renew && r.Revision == other.Revision &&
 		slices.EqualFunc(r.Options, other.Options, Option.equal) && slices.EqualFunc(r.Entries, other.Entries, Entry.equal)
 }
 

@@ -23,6 +23,7 @@ const (
 // startJobs begins the reads and removals that are due.
 func (en *Engine) startJobs(ctx context.Context, r *Record, diligence Diligence) (jobs []<-chan struct{}) {
 	spreading := r.spreading()
+	removalPace := r.removalPace()
 	for _, e := range r.Entries {
 		t := en.Memory.tracks[e.Resource]
 		if !t.idle() || e.Stage == Lost || e.Stage == Left || e.Stage == Foreign || t.removal.Ended {
@@ -35,7 +36,7 @@ func (en *Engine) startJobs(ctx context.Context, r *Record, diligence Diligence)
 		switch {
 		case !t.sightedAt.IsZero(), time.Until(t.due) > 0 && !eager:
 		case e.Stage == Removing:
-			jobs = append(jobs, en.start(ctx, t, e, t.remove))
+			jobs = append(jobs, en.start(ctx, t, e, t.removeAt(removalPace)))
 		default:
 			if offer := en.offer(e.Option); offer != nil {
 				t.secrets = offer.Order.Input.Secrets

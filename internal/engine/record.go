@@ -22,11 +22,12 @@ type Record struct {
 	Version int    `json:"version"`
 	Name    string `json:"name"`
 	// ID tells apart the claims that have had this name.
-	ID      string   `json:"id"`
-	Intent  Intent   `json:"intent"`
-	Count   int      `json:"count"`
-	Renew   bool     `json:"renew,omitzero"`
-	Options []Option `json:"candidates"`
+	ID       string   `json:"id"`
+	Intent   Intent   `json:"intent"`
+	Count    int      `json:"count"`
+	Renew    bool     `json:"renew,omitzero"`
+	Revision int64    `json:"revision,omitzero"`
+	Options  []Option `json:"candidates"`
 	// Entries has the grants in the order in which they were made.
 	Entries []Entry `json:"requests,omitempty"`
 }

@@ -7,8 +7,18 @@ import (
 	"github.com/capq-go/capq/internal/lifecycle"
 )
 
+// removalPace is the least time between two turns of a removal. It slows many removals to about 20 turns a second in all.
+func (r *Record) removalPace() time.Duration {
+	removing := r.Tally(func(s Stage) bool { return s == Removing })
+	return min(time.Duration(removing)*50*time.Millisecond, heldPace)
+}
+
+func (w *work) removeAt(pace time.Duration) func(context.Context, Entry) {
+	return func(ctx context.Context, e Entry) { w.remove(ctx, e, pace) }
+}
+
 // remove takes the removal of an entry's request as far as it goes without waiting.
-func (w *work) remove(ctx context.Context, e Entry) {
+func (w *work) remove(ctx context.Context, e Entry, pace time.Duration) {
 	if w.op != nil {
 		w.checkInsert(ctx)
 	}
@@ -19,6 +29,7 @@ func (w *work) remove(ctx context.Context, e Entry) {
 	progress := w.remover.Advance(ctx)
 	w.due, w.trouble = progress.Due, progress.Err
 	if !progress.Finished {
+		w.due = time.Now().Add(max(time.Until(w.due), pace))
 		return
 	}
 	w.remover = nil
