@@ -56,10 +56,13 @@ func (w *world) failure(err error) *acquire.Error {
 	return e
 }
 
+// pair is how many machines a request of size 2 gets.
+func (w *world) pair() int { return w.k.Count(rivals[0]) }
+
 // holds requires the machines of a lease to be running.
 func (w *world) holds(lease *acquire.Lease) {
 	w.Helper()
-	equal(w, "machines", len(lease.Machines), 2)
+	equal(w, "machines", len(lease.Machines), w.pair())
 	for _, m := range lease.Machines {
 		if !slices.ContainsFunc(w.Billing(), func(b capqtest.Machine) bool { return b.Name == m.Name && b.Zone == m.Zone && b.Cause == "" }) {
 			w.Fatalf("%s of %s is not among %v", m.Name, lease.Resource, w.Billing())
@@ -85,7 +88,7 @@ func TestFirstTakesTheWinnerAndWithdrawsTheRest(t *testing.T) {
 		time.Sleep(time.Minute)
 		w.fates(lease.Outcomes(), acquire.Gone, acquire.Won, acquire.Gone)
 		w.holds(lease)
-		w.has(1, 2)
+		w.has(1, w.pair())
 
 		w.ok(lease.Release(w.ctx))
 		w.has(0, 0)
@@ -123,12 +126,13 @@ func TestFirstDestroysSurplusGrantsAndNoOtherVM(t *testing.T) {
 		w.ok(err)
 		w.ok(w.c.Close())
 		w.holds(lease)
-		w.has(4, 5)
+		w.has(4, 3+w.pair())
 	})
 }
 
 func TestFirstIsNotHeldUpByASlowLoser(t *testing.T) {
-	forAll(t, func(w *world) {
+	// A VM can be deleted while it is provisioning, so it is never slow to lose.
+	forKinds(t, kindsThat(func(k anykind.Traits) bool { return !k.BlindWithdrawal }), func(w *world) {
 		w.after(time.Minute, func() error {
 			w.SetTiming(capqtest.Timing{Provisioning: time.Hour})
 			defer w.SetTiming(realistic)
@@ -165,7 +169,7 @@ func TestFirstCleansUpWhenItsContextEnds(t *testing.T) {
 func TestFirstWithdrawsAnInsertThatLandsLate(t *testing.T) {
 	cases(t, map[string]capqtest.Fault{"hung": {Effect: capqtest.Hang}, "dropped": {Effect: capqtest.Drop}, "504": {Status: 504}}, func(w *world, f capqtest.Fault) {
 		w.SetAssumptions(contrary)
-		f.Method, f.Path, f.Times, f.Committed, f.Delay = "POST", collection, 3, true, 100*time.Second
+		f.Method, f.Path, f.Times, f.Committed, f.Delay = "POST", w.insertPath(), 3, true, 100*time.Second
 		w.Inject(f)
 		_, err := w.first(w.within(5*time.Second), acquire.Options{})
 		w.fates(w.failure(err).Outcomes, acquire.Gone, acquire.Gone, acquire.Gone)
@@ -189,7 +193,8 @@ func TestFirstNamesWhatItCouldNotWithdraw(t *testing.T) {
 }
 
 func TestCleanupOutlastsATokenThatExpiresOnItsWay(t *testing.T) {
-	forAll(t, func(w *world) {
+	// A VM that is left runs out of time by itself.
+	forKinds(t, keepFailures, func(w *world) {
 		w.after(time.Minute, func() error {
 			w.Inject(capqtest.Fault{Path: "us-east1", Status: 401, Times: 3})
 			w.Inject(capqtest.Fault{Path: "us-east2", Status: 401})
@@ -227,7 +232,7 @@ func TestFirstGivesTheServiceItsDeadline(t *testing.T) {
 
 func TestFirstHoldsEveryCause(t *testing.T) {
 	eitherWay(t, func(w *world) {
-		w.Inject(capqtest.Fault{Path: "us-east1.*" + collection, Times: 1, Effect: capqtest.FailOperation, Failure: capqtest.Stockout()})
+		w.Inject(capqtest.Fault{Path: "us-east1.*" + w.insertPath(), Times: 1, Effect: capqtest.FailOperation, Failure: capqtest.Stockout()})
 		w.SetQuota("us-east2-a", 0)
 		w.SetQuota("us-east2", 0)
 		w.after(time.Minute, func() error { return w.Fail("c", capqtest.Failure{}) })
@@ -242,7 +247,7 @@ func TestFirstStaggersAndLimits(t *testing.T) {
 	starts := func(w *world) (minutes []int) {
 		for _, e := range w.History() {
 			if e.State == "CREATING" {
-				minutes = append(minutes, int(e.Time.Sub(w.History()[0].Time).Round(time.Minute).Minutes()))
+				minutes = append(minutes, int(e.Time.Sub(w.History()[0].Time).Minutes()))
 			}
 		}
 		return minutes
@@ -270,7 +275,7 @@ func TestFirstTouchesNothingThatIsNotItsOwn(t *testing.T) {
 		w.mentions(err, w.k.Resource(rivals[0])+": spared", w.k.Resource(rivals[1])+": spared", "package claim")
 		w.ok(w.c.Close())
 		equal(w, "requests made", w.created(), 2)
-		w.has(2, 3)
+		w.has(2, w.k.Count(anykind.Request{Size: 3}))
 	})
 }
 
@@ -303,7 +308,10 @@ func TestFirstChecksAllInputBeforeSending(t *testing.T) {
 
 func TestFirstKeepsAGrantThroughAnOutage(t *testing.T) {
 	forAll(t, func(w *world) {
-		w.Inject(capqtest.Fault{Path: "/(listManagedInstances|instances|nodes)"})
+		w.after(30*time.Second, func() error {
+			w.Inject(capqtest.Fault{Path: "/(listManagedInstances|instances|nodes)"})
+			return nil
+		})
 		w.after(time.Hour, func() error { w.ClearFaults(); return nil })
 		w.grantAfter(time.Minute, "a")
 		lease, err := w.first(w.ctx, acquire.Options{})

@@ -25,7 +25,7 @@ func TestKeepRenewsAfterPreemptionAndExpiry(t *testing.T) {
 		for lease, err := range w.keep(w.ctx) {
 			w.ok(err)
 			w.holds(lease)
-			w.has(1, 2)
+			w.has(1, w.pair())
 			if starts = append(starts, time.Now()); len(starts) == 1 {
 				w.after(time.Hour, func() error { return w.Preempt("job") })
 				<-lease.Done()
@@ -42,14 +42,14 @@ func TestKeepRenewsAfterPreemptionAndExpiry(t *testing.T) {
 
 func TestKeepBacksOffWhileRacesFail(t *testing.T) {
 	forAll(t, func(w *world) {
-		w.Inject(capqtest.Fault{Method: "POST", Path: collection, Effect: capqtest.FailOperation, Failure: capqtest.Stockout()})
+		w.Inject(capqtest.Fault{Method: "POST", Path: w.insertPath(), Effect: capqtest.FailOperation, Failure: capqtest.Stockout()})
 		w.after(3*time.Hour, func() error { w.ClearFaults(); return nil })
 		for lease, err := range w.keep(w.ctx) {
 			w.ok(err)
 			w.holds(lease)
 			break
 		}
-		between(w, "tries", w.created(), 18, 70)
+		between(w, "tries", len(w.calls("POST", w.insertPath())), 18, 70)
 	})
 }
 
@@ -133,7 +133,7 @@ func TestALeaseOutlivesTheRemovalOfItsRequest(t *testing.T) {
 }
 
 func TestKeepStopsWhenItCannotRelease(t *testing.T) {
-	forAll(t, func(w *world) {
+	forKinds(t, keepFailures, func(w *world) {
 		var last error
 		for lease, err := range w.keep(w.ctx) {
 			if last = err; err == nil {

@@ -209,12 +209,12 @@ func TestAListThatGoesRoundInACircleEnds(t *testing.T) {
 func TestOne401EndsNoWaitAndALastingOneEndsIt(t *testing.T) {
 	forAll(t, func(w *world) {
 		w.create(job)
-		w.after(3*time.Hour, func() error { w.Inject(capqtest.Fault{Status: 401, Times: 2}); return nil })
-		w.after(4*time.Hour, func() error { w.Inject(capqtest.Fault{Status: 401}); return nil })
+		w.after(30*time.Minute, func() error { w.Inject(capqtest.Fault{Status: 401, Times: 2}); return nil })
+		w.after(time.Hour, func() error { w.Inject(capqtest.Fault{Status: 401}); return nil })
 		start := time.Now()
 		_, err := w.k.Wait(w.ctx, w.c, job)
 		w.is(err, capq.ErrPermission)
-		between(w, "time", time.Since(start), 4*time.Hour+time.Minute, 4*time.Hour+3*time.Minute)
+		between(w, "time", time.Since(start), time.Hour+time.Minute, time.Hour+3*time.Minute)
 	})
 }
 
@@ -331,7 +331,7 @@ func TestWaitsInAGroupEachShareAListOfGroups(t *testing.T) {
 		all, before := w.waitingForAll(fleet), len(w.Calls())
 		time.Sleep(10 * time.Minute)
 		if f.Times == 1 {
-			between(w, "calls", len(w.Calls())-before, 80, 400)
+			between(w, "calls", len(w.Calls())-before, 80, 400*min(w.k.Parts, 2))
 		}
 		w.SetCapacity("", capqtest.Unlimited)
 		_, err := all.Await(w.within(realistic.Provisioning + 15*time.Second))

@@ -39,7 +39,7 @@ func TestFirstResumesAfterACrash(t *testing.T) {
 		w.ok(w.c.Close())
 		equal(w, "requests made", w.created(), 3)
 		w.holds(lease)
-		w.has(1, 2)
+		w.has(1, w.pair())
 	})
 }
 
@@ -51,14 +51,14 @@ func TestFirstSparesMachinesThatWereRunning(t *testing.T) {
 
 		_, err := w.first(w.within(time.Millisecond), acquire.Options{})
 		w.fates(w.failure(err).Outcomes, acquire.Spared, acquire.Spared, acquire.Gone)
-		w.has(2, 4)
+		w.has(2, 2*w.pair())
 
 		lease, err := w.first(w.ctx, acquire.Options{})
 		w.ok(err)
 		w.fates(lease.Outcomes(), acquire.Won, acquire.Spared, acquire.NotStarted)
 		equal(w, "still bills", w.as(lease.Release(w.ctx), capq.ErrFulfilled).Resource, w.k.Resource(rivals[1]))
 		equal(w, "still bills", w.as(w.c.Close(), capq.ErrFulfilled).Resource, w.k.Resource(rivals[1]))
-		w.has(1, 2)
+		w.has(1, w.pair())
 	})
 }
 

@@ -18,7 +18,7 @@ var (
 	VM       = vms()
 	VMGroup  = vmGroups()
 
-	All = []Kind{Resize, Regional, Queued, TPU}
+	All = []Kind{Resize, Regional, Queued, TPU, VM, VMGroup}
 
 	// Slice is not among All, as no request of it has just one machine.
 	Slice = tpuSlices()
