@@ -113,8 +113,8 @@ func shift(record []byte, by time.Duration) []byte {
 }
 
 func TestAnOlderRevisionChangesNothing(t *testing.T) {
-	eachKind(t, func(w *world) {
-		w.e.SetCapacity("", capqtest.Unlimited)
+	forAll(t, func(w *world) {
+		w.SetCapacity("", capqtest.Unlimited)
 		store := newStore()
 		held, err := w.claim(claim.Args{Store: store, Count: 3, Revision: 2}, places[0]).Wait(w.ctx)
 		w.ok(err)
@@ -129,7 +129,7 @@ func TestAnOlderRevisionChangesNothing(t *testing.T) {
 }
 
 func TestMustExistBringsNoClaimBack(t *testing.T) {
-	eachKind(t, func(w *world) {
+	forAll(t, func(w *world) {
 		store := newStore()
 		first := w.claim(claim.Args{Store: store}, places[0])
 		if state := w.drive(w.claim(claim.Args{Store: store, MustExist: true}, places[0]), time.Minute); len(state.Waiting) != 1 {
@@ -148,7 +148,7 @@ func (readOnlyStore) Swap(context.Context, string, string, []byte) (string, erro
 }
 
 func TestAStoreThatForbidsEndsWait(t *testing.T) {
-	eachKind(t, func(w *world) {
+	forAll(t, func(w *world) {
 		store := newStore()
 		w.claim(claim.Args{Store: store}, places[0])
 		_, err := w.claim(claim.Args{Store: readOnlyStore{store}}, places[0]).Wait(w.within(time.Hour))
