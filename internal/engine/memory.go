@@ -75,9 +75,10 @@ type work struct {
 type basis struct {
 	stage Stage
 	tries int
+	id    string // a request that was absent before another process saw it has not been deleted
 }
 
-func basisOf(e Entry) basis { return basis{e.Stage, e.Tries} }
+func basisOf(e Entry) basis { return basis{e.Stage, e.Tries, e.ID} }
 
 func (t *track) idle() bool {
 	select {
