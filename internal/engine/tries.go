@@ -99,6 +99,8 @@ func (d *decider) resend() {
 		ownEnded := slices.ContainsFunc(news.Answers, func(a Answer) bool { return a.Try == e.Tries })
 		switch {
 		case e.unanswered(part) > 0 && !ownEnded && !d.passed(e.TriedAt, resendAfter):
+		case e.unanswered(part) >= maxUnanswered && d.Mode == Claim && !d.landed(e, news):
+			// Replicas whose clocks differ can use up the tries in a moment, and one may yet land.
 		case e.unanswered(part) >= maxUnanswered:
 			d.fail(e, NewProblem(neverAppeared(news.Answers)))
 		default:

@@ -14,6 +14,10 @@ import (
 // happens for a VM that has been taken out of its group.
 const maxIdleDeletes = 12
 
+// teardownTries keeps the pause between looks at VMs that are going under 9 seconds. Their
+// request then follows them soon enough for a Keep to see that a person deleted both.
+const teardownTries = 4
+
 // care stops believing lists once deleting what they show has had no effect.
 func (m removal) care() Care {
 	if m.idle > 1 {
@@ -61,6 +65,7 @@ func (m removal) destroy(ours []Machine) (removal, Action) {
 	})
 	switch {
 	case len(doomed) == 0:
+		m.tries = min(m.tries, teardownTries)
 		return m.retry(Inspect, nil)
 	case m.idle >= maxIdleDeletes:
 		return m, finish(fmt.Errorf("%w, but %w: deleting %s has no effect, as if they had left the group",
