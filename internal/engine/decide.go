@@ -145,24 +145,41 @@ func (d *decider) giveBack() {
 }
 
 // withdraw removes the requests that wait for no purpose. Each option keeps as many
-// as are still wanted: those that have come furthest, and then the oldest.
+// as are still wanted.
 func (d *decider) withdraw() {
 	wanted, beaten := d.shortfall(), d.Has(Granted, Lost)
 	kept := map[string]int{}
-	for _, stage := range []Stage{Settling, Provisioning, Stalled, Queued, Planned} {
-		for i := range d.Entries {
-			e := &d.Entries[i]
-			switch {
-			case e.Stage != stage:
-			case kept[e.Option] >= wanted || d.option(e.Option) == nil:
-				e.Spare = e.Origin == Running || (e.Origin == Attached && !beaten)
-				e.Move(Removing, d.Now)
-			case d.Timeout > 0 && stage != Settling && d.passed(e.Began, d.Timeout):
-				e.Spare = e.Origin != Made
-				d.fail(e, NewProblem(ErrTimeout))
-			default:
-				kept[e.Option]++
-			}
+	for _, e := range d.byProspect() {
+		switch {
+		case kept[e.Option] >= wanted || d.option(e.Option) == nil:
+			e.Spare = e.Origin == Running || (e.Origin == Attached && !beaten)
+			e.Move(Removing, d.Now)
+		case d.Timeout > 0 && e.Stage != Settling && d.passed(e.Began, d.Timeout):
+			e.Spare = e.Origin != Made
+			d.fail(e, NewProblem(ErrTimeout))
+		default:
+			kept[e.Option]++
 		}
 	}
+}
+
+// byProspect returns the open entries, with the likeliest to be granted first.
+func (d *decider) byProspect() []*Entry {
+	stalledBatches := map[int64]bool{}
+	for _, e := range d.Entries {
+		if e.Stage == Stalled {
+			stalledBatches[e.Began.UnixMilli()] = true
+		}
+	}
+	byStage := map[Stage][]*Entry{}
+	var served []*Entry // they have not stalled, though others that were sent with them have
+	for i := range d.Entries {
+		e := &d.Entries[i]
+		if e.Stage == Queued && stalledBatches[e.Began.UnixMilli()] {
+			served = append(served, e)
+		} else {
+			byStage[e.Stage] = append(byStage[e.Stage], e)
+		}
+	}
+	return slices.Concat(byStage[Settling], byStage[Provisioning], served, byStage[Stalled], byStage[Queued], byStage[Planned])
 }

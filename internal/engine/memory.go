@@ -120,6 +120,9 @@ func (t *track) rebase(e Entry) {
 	if e.Stage == Removing {
 		t.due, t.failures, t.trouble = time.Time{}, 0, nil
 	}
+	if soon := onGrid(paceOf(e, false)); e.Stage == Queued && t.due.After(soon) {
+		t.due = soon // its insert was slow, but its grant need not be
+	}
 	if e.Stage != Planned && e.Stage != Removing {
 		t.op = nil
 	}
