@@ -16,7 +16,8 @@ func DestroyMachines() DeleteOption { return DeleteOption{destroy: true} }
 func KeepMachines() DeleteOption { return DeleteOption{keep: true} }
 
 // SweepOptions chooses which dead requests Sweep deletes. The zero value
-// chooses all. A fulfilled request is never dead, even if its VMs have gone.
+// chooses all. A kind's own Sweep takes no fulfilled request, even if its VMs have
+// gone; package inventory's does. Neither takes a request that acquire.Keep made.
 type SweepOptions struct {
 	// OlderThan spares requests that were created more recently than this.
 	OlderThan time.Duration

@@ -139,7 +139,7 @@ func TestEnsuring(t *testing.T) {
 		"its VMs are forbidden":  {[]Result{seen(capq.PhaseReady), fails(forbidden)}, "read inspect finish", nil},
 		"stopped":                {[]Result{seen(capq.PhaseEnded, func(v *View) { v.Stopped = true })}, "read finish", []error{capq.ErrFulfilled}},
 		"a replica was first":    {[]Result{fails(notFound), fails(taken), seen(capq.PhaseQueued)}, "read create read finish", nil},
-		"half made":              {[]Result{seen(capq.PhaseCreating, halfMade), nothing}, "read create finish", nil},
+		"half made":              {[]Result{seen(capq.PhaseCreating, halfMade), later(time.Minute, seen(capq.PhaseCreating, halfMade)), nothing}, "read read create finish", nil},
 		"half made by another":   {[]Result{seen(capq.PhaseCreating, halfMade, differing), later(2*time.Minute, seen(capq.PhaseCreating, halfMade, differing))}, "read read replace", nil},
 	} {
 		t.Run(name, func(t *testing.T) { play(t, newEnsuring(likeCompute, nil), s) })
