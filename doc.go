@@ -3,16 +3,24 @@
 //
 // It has been tested only against its own emulator, never against Google Cloud.
 //
-// # Choose a kind
+// # Choose what to use
 //
-// There is a package for each queue, and all three have the same verbs:
+// Most programs want machines from wherever they come first, and want the other
+// requests withdrawn for them:
 //
-//   - [github.com/capq-go/capq/resizerequest]: VMs in a managed instance group.
+//   - [github.com/capq-go/capq/claim] keeps capacity through restarts, until it is released.
+//   - [github.com/capq-go/capq/acquire] keeps it for as long as one call or its lease.
+//
+// The rest of this page is about single requests. There is a package for each
+// kind of request, and all five have the same verbs:
+//
+//   - [github.com/capq-go/capq/vm]: one VM.
+//   - [github.com/capq-go/capq/vmgroup]: several VMs or a TPU slice, all or none.
+//   - [github.com/capq-go/capq/resizerequest]: VMs in a managed instance group of your own.
 //   - [github.com/capq-go/capq/queuedresource]: VMs with no group, on Compute's alpha API.
-//   - [github.com/capq-go/capq/tpu]: TPU slices.
+//   - [github.com/capq-go/capq/tpu]: TPU slices on the Cloud TPU API.
 //
-// If you want machines from wherever they come first, and no part in the
-// cleanup, go to [github.com/capq-go/capq/acquire].
+// [github.com/capq-go/capq/inventory] lists all of them in a project, and what bills.
 //
 // # Make a client
 //
@@ -30,7 +38,7 @@
 //	qr, err := tpu.Create(ctx, c, tpu.CreateArgs{Name: "job", AcceleratorType: "v6e-8"})
 //
 // A program that may be restarted, or run as several replicas, calls Ensure with
-// the same arguments. The name is the whole handle, and capq stores nothing.
+// the same arguments. The name is the whole handle, and the verbs store nothing.
 //
 // # Wait for it
 //
@@ -79,7 +87,7 @@
 //
 // # Test
 //
-// Package [github.com/capq-go/capq/capqtest] emulates all three queues, with
+// Package [github.com/capq-go/capq/capqtest] emulates every kind, with
 // stockouts, preemptions and faults on demand.
 //
 //	c, err := capq.NewClient(ctx, capq.Config{Project: "p"}, capqtest.New().Options()...)

@@ -20,7 +20,7 @@ func TestCodeInTheDocs(t *testing.T) {
 	server := httptest.NewServer(e)
 	defer server.Close()
 	for _, page := range []struct{ path, file, command, prints string }{
-		{"../README.md", "main.go", "run", "worker 0 is at 10."},
+		{"../README.md", "main.go", "run", "16 VMs; the first is at 10."},
 		{"../docs/testing.md", "docs_test.go", "test -vet=off", "ok"},
 	} {
 		text, readErr := os.ReadFile(page.path)
