@@ -1,11 +1,11 @@
 package integration
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"io/fs"
 	"net/http"
-	"regexp"
 	"sync"
 	"testing"
 	"time"
@@ -98,18 +98,21 @@ func (p *process) Swap(ctx context.Context, name, version string, record []byte)
 	return alive(p, func() (string, error) { return p.Store.Swap(ctx, name, version, shift(record, p.skew)) })
 }
 
-var ownTime = regexp.MustCompile(`("(?:began|since|triedAt|failedAt|retryAt)":")([^"]+)`)
-
-// shift moves the times in a record, which is what another clock comes to.
+// shift moves the times that a process has put in a record, which is what another clock comes to.
 func shift(record []byte, by time.Duration) []byte {
 	if record == nil || by == 0 {
 		return record
 	}
-	return ownTime.ReplaceAllFunc(record, func(field []byte) []byte {
-		m := ownTime.FindSubmatch(field)
-		t, _ := time.Parse(time.RFC3339, string(m[2])) // the record's times are well formed
-		return t.Add(by).AppendFormat([]byte(string(m[1])), time.RFC3339Nano)
-	})
+	words := bytes.Split(record, []byte(`"`))
+	for i := 2; i < len(words); i++ {
+		switch string(words[i-2]) {
+		case "began", "since", "triedAt", "failedAt", "retryAt":
+			if t, err := time.Parse(time.RFC3339, string(words[i])); err == nil {
+				words[i] = t.Add(by).AppendFormat(nil, time.RFC3339Nano)
+			}
+		}
+	}
+	return bytes.Join(words, []byte(`"`))
 }
 
 func TestAnOlderRevisionChangesNothing(t *testing.T) {
