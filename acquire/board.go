@@ -39,7 +39,7 @@ func (b *board) stoppedByUser() bool {
 func (b *board) clean() bool {
 	return b.stopped != nil || !slices.ContainsFunc(b.record.Entries, func(e engine.Entry) bool {
 		switch {
-		case e.Stage == engine.Sought:
+		case b.record.Seeking(e):
 			return !b.unreadable(e)
 		case e.Stage.Held():
 			return b.record.Intent == engine.Release
@@ -87,9 +87,9 @@ func (b *board) outcome(o Outcome, option engine.Option, e engine.Entry) Outcome
 	}
 	o.Attached = o.Attached || e.Origin != engine.Made
 	switch {
-	case e.Stage == engine.Sought && over && b.unreadable(e):
+	case b.record.Seeking(e) && over && b.unreadable(e):
 		o.Fate, o.CleanupErr = Left, left(e, fmt.Errorf("%w: it could not be read, so a request from an earlier call may remain: %w", capq.ErrOutcomeUnknown, b.trouble[e.Resource]))
-	case e.Stage == engine.Sought && b.stopped != nil:
+	case b.record.Seeking(e) && b.stopped != nil:
 		o.Fate, o.CleanupErr = Left, left(e, fmt.Errorf("%w: %w before it was read, so a request from an earlier call may remain", capq.ErrOutcomeUnknown, b.stopped))
 	case e.Stage == engine.Sought, e.Stage == "" && o.Fate == NotStarted:
 		o.Fate = NotStarted

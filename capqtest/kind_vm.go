@@ -156,29 +156,12 @@ func (*vmKind) machineChanged(w *world, m *machine) {
 		w.move(r, provisioning, status{state: "STAGING"})
 	case stopping:
 		w.move(r, suspending, status{state: "STOPPING"})
-		recordEnd(w, m)
 	case terminated:
 		w.move(r, ended, status{state: "TERMINATED"})
 	case removed:
 		w.remove(r)
 	default:
 	}
-}
-
-// recordEnd adds the operation by which Compute says that it took a VM away.
-func recordEnd(w *world, m *machine) {
-	var verb string
-	switch {
-	case m.Cause == Preempted:
-		verb = "preempted"
-	case m.Cause == Expired && m.last == terminated:
-		verb = "deferredStop"
-	case m.Cause == Expired:
-		verb = "deferredDelete"
-	default:
-		return
-	}
-	w.finish(w.open(&operation{place: m.owner.place, verb: "compute.instances." + verb, target: m.path(), targetID: m.id}), nil)
 }
 
 func (k *vmKind) deleteMachine(w *world, m *machine) (time.Duration, *problem) {

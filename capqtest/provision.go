@@ -122,9 +122,28 @@ func (w *world) takeDown(m *machine, cause Cause, last phase) {
 			}
 		})
 		w.setPhase(m, stopping)
+		if m.owner.kind.traits().machines.collection == "instances" {
+			recordEnd(w, m)
+		}
 	case stopping:
 		w.showMachine(m)
 	default:
 		w.setPhase(m, last)
 	}
+}
+
+// recordEnd adds the operation by which Compute says that it took a VM away.
+func recordEnd(w *world, m *machine) {
+	var verb string
+	switch {
+	case m.Cause == Preempted:
+		verb = "preempted"
+	case m.Cause == Expired && m.last == terminated:
+		verb = "deferredStop"
+	case m.Cause == Expired:
+		verb = "deferredDelete"
+	default:
+		return
+	}
+	w.finish(w.open(&operation{place: m.owner.inZone(m.Zone), verb: "compute.instances." + verb, target: m.path(), targetID: m.id}), nil)
 }

@@ -111,14 +111,27 @@ func (a Args) apply(r *engine.Record, handles []*lifecycle.Handle, now time.Time
 		}
 		r.Options = append(r.Options, o)
 	}
+	return a.giveBack(r, now)
+}
+
+// giveBack removes the named grants while there are too many. A name that is not
+// in the record may have been given back already, or be a slip for one that is.
+func (a Args) giveBack(r *engine.Record, now time.Time) error {
+	var unknown string
 	for _, text := range a.GiveBack {
 		resource, err := resourceOf("GiveBack", text)
 		if err != nil {
 			return err
 		}
-		if e := r.Entry(resource); e != nil && e.Stage.Held() && r.Tally(engine.Stage.Held) > r.Count {
+		switch e := r.Entry(resource); {
+		case e == nil:
+			unknown = resource
+		case e.Stage.Held() && r.Tally(engine.Stage.Held) > r.Count:
 			e.Move(engine.Removing, now)
 		}
+	}
+	if unknown != "" && r.Tally(engine.Stage.Held) > r.Count {
+		return names.Invalid("GiveBack", unknown+" is not a grant of this claim, and another would go in its place")
 	}
 	return nil
 }

@@ -18,7 +18,8 @@
 //
 // Nothing happens between calls. [Claim.Step] makes one pass and says when the next
 // is due, which suits a controller. [Claim.Wait], [Claim.Watch] and [Claim.Release]
-// make passes until they are done. While no process makes any, requests stay queued
+// make passes until they are done, and [Claim.Submit] until everything is queued, for a
+// process that then exits. While no process makes any, requests stay queued
 // and may be granted, in more places than were wanted; the next pass gives back the surplus.
 //
 // # What is queued
@@ -28,13 +29,17 @@
 // machines are all up, and withdraws the rest. A candidate that fails is asked again
 // after 15 seconds, growing to 10 minutes, unless that cannot help.
 //
+// A request counts as not granted promptly once Google says why it waits, or after 30
+// seconds with no sign of its machines. A resize request or a VM group gets 2 minutes.
+//
 // The claim makes up the names of its requests and machines, and never uses one
 // twice. Names and request IDs in the candidates are ignored.
 //
 // # Changing a claim
 //
 // Call [Ensure] again. New candidates never touch a grant. Those that are unchanged
-// keep their place in the queue, and those that are gone are withdrawn.
+// keep their place in the queue, and those that are gone are withdrawn, unless their
+// machines are up already.
 //
 // The record has fingerprints of the candidates and never their arguments, so no
 // script or key is stored. Only a Claim that was given the record's present

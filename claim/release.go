@@ -1,6 +1,7 @@
 package claim
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -126,4 +127,36 @@ func leftBehind(r *engine.Record) error {
 
 func refusal(e engine.Entry) error {
 	return fmt.Errorf("%s may still bill: %w", e.Resource, e.Problem.Err())
+}
+
+// finishRemovals makes passes in the background until the requests have gone. Close waits for it, and names those that have not.
+func (cl *Claim) finishRemovals(ctx context.Context, requests []Request) {
+	task, err := cl.client.Begin()
+	if err != nil {
+		return // the client is closed, and the State has named them
+	}
+	for _, r := range requests {
+		task.Report(r.Resource, fmt.Errorf("%s may bill until the next pass over the claim %s", r.Resource, cl.Name()))
+	}
+	ctx, cancel := cl.client.Detach(ctx)
+	go func() {
+		defer task.End()
+		defer cancel()
+		_ = cl.passes(ctx, nil, func(s engine.Snapshot) (more bool) { // what it could not do has been reported
+			for _, r := range requests {
+				switch e := cmp.Or(s.Record, &engine.Record{}).Entry(r.Resource); {
+				case e == nil:
+					task.Report(r.Resource, nil)
+				case e.Stage == engine.Left:
+					task.Report(r.Resource, refusal(*e))
+				default:
+					more = true
+				}
+			}
+			if len(s.Trouble) == 0 {
+				task.Sound()
+			}
+			return more
+		})
+	}()
 }

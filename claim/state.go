@@ -15,7 +15,7 @@ type Phase string
 // The phases.
 const (
 	Waiting   Phase = "Waiting"   // fewer than Count grants are up, and more may come
-	Ready     Phase = "Ready"     // Count grants are up
+	Ready     Phase = "Ready"     // Count grants are held, and none is known to be lost
 	Lost      Phase = "Lost"      // a grant has lost a machine, and Renew is not set
 	Failed    Phase = "Failed"    // every candidate has failed for good
 	Releasing Phase = "Releasing" // some of it may still bill
@@ -46,11 +46,12 @@ type State struct {
 type Grant struct {
 	// Resource is the request's relative name, which its kind's ParseRef accepts.
 	Resource string `json:"resource"`
-	// Machines are its VMs or TPU workers, as they were last read.
+	// Machines are its VMs or TPU workers, as they were last read. In a lost
+	// grant, one that was not found has an empty State.
 	Machines []capq.Machine `json:"machines"`
 	// Since is when it was granted or, if it is lost, when that was seen.
 	Since time.Time `json:"since"`
-	// Reason is why it is lost.
+	// Reason is why it is lost or, if it is not, why this process cannot read its machines.
 	Reason string `json:"reason,omitempty"`
 }
 
@@ -84,6 +85,8 @@ func stateOf(s engine.Snapshot) State {
 			request.Reason = engine.NewProblem(trouble).Text
 		}
 		switch {
+		case e.Stage == engine.Granted && time.Since(s.UpAt[e.Resource]) > trustedFor:
+			state.Grants = append(state.Grants, Grant{e.Resource, e.PublicMachines(), e.Since, request.Reason})
 		case e.Stage == engine.Granted:
 			state.Grants = append(state.Grants, Grant{e.Resource, e.PublicMachines(), e.Since, ""})
 		case e.Stage == engine.Lost:
@@ -128,8 +131,10 @@ func (s State) String() string {
 	}
 	text := fmt.Sprintf("%s: %d of %d granted", s.Phase, len(s.Grants), s.Count)
 	var reasons []string
-	for _, g := range s.Lost {
-		reasons = append(reasons, g.Resource+": "+g.Reason)
+	for _, g := range slices.Concat(s.Lost, s.Grants) {
+		if g.Reason != "" {
+			reasons = append(reasons, g.Resource+": "+g.Reason)
+		}
 	}
 	for _, f := range s.Failures {
 		reasons = append(reasons, f.Candidate+": "+f.Reason)

@@ -10,6 +10,7 @@ import (
 
 	"github.com/capq-go/capq"
 	"github.com/capq-go/capq/internal/engine"
+	"github.com/capq-go/capq/internal/fault"
 	"github.com/capq-go/capq/internal/lifecycle"
 	"github.com/capq-go/capq/internal/lro"
 )
@@ -21,6 +22,8 @@ const (
 	memoryLasts = time.Hour
 	// surplusPatience is how long Wait holds back its grants to see the other requests withdrawn.
 	surplusPatience = 30 * time.Second
+	// trustedFor is how long machines that were read as up are taken to be so.
+	trustedFor = 30 * time.Second
 )
 
 // Step makes one pass: it reads the claim's requests, writes the record at most once,
@@ -63,13 +66,13 @@ func (cl *Claim) passes(ctx context.Context, offers []engine.Offer, each func(en
 	}
 }
 
-// Wait makes passes until Count grants are up, and returns that State. Only ctx limits
+// Wait makes passes until it has seen Count grants up, and returns that State. Only ctx limits
 // it, and giving up changes nothing. It fails, with the last State too, if that cannot come:
 // with [capq.ErrUnfulfilled] if the phase is Lost or Failed, with [ErrReleased], or with
 // [capq.ErrWrongState] if nothing is queued and this Claim cannot queue.
 //
 // It gives the requests that are not needed 30 seconds to be withdrawn. Any that take longer
-// are in State.Removing, and are seen to for as long as the client is open, or by a later pass.
+// are in State.Removing. The client goes on removing them, and its Close waits for that.
 func (cl *Claim) Wait(ctx context.Context) (State, error) {
 	return cl.until(ctx, "Wait", func(engine.Snapshot) bool { return false })
 }
@@ -85,10 +88,15 @@ func (cl *Claim) until(ctx context.Context, verb string, enough func(engine.Snap
 	err = cl.do(ctx, verb, func(ctx context.Context) error {
 		var failure error
 		var endedAt time.Time
+		since := time.Now().Add(-trustedFor)
 		err := cl.passes(ctx, cl.offers, func(s engine.Snapshot) bool {
 			state = stateOf(s)
 			failure = obstacle(s, state.Phase)
-			if failure == nil && state.Phase != Ready && (state.Phase != Waiting || !enough(s)) {
+			done := state.Phase == Waiting && enough(s)
+			if state.Phase == Ready {
+				done, failure = seenUp(s, since)
+			}
+			if failure == nil && !done {
 				endedAt = time.Time{}
 				return true
 			}
@@ -96,7 +104,7 @@ func (cl *Claim) until(ctx context.Context, verb string, enough func(engine.Snap
 			return state.Phase != Released && s.Record.Has(engine.Removing) && time.Since(endedAt) < surplusPatience
 		})
 		if len(state.Removing) > 0 && !endedAt.IsZero() {
-			go cl.finishRemovals(context.WithoutCancel(ctx))
+			cl.finishRemovals(ctx, state.Removing)
 		}
 		if err != nil && endedAt.IsZero() {
 			return withLast(err, state)
@@ -113,11 +121,19 @@ func withLast(err error, last State) error {
 	return fmt.Errorf("%w; the claim was last seen %v", err, last)
 }
 
-// finishRemovals makes passes until nothing is being removed. Close ends it, as any later pass does the same.
-func (cl *Claim) finishRemovals(ctx context.Context) {
-	ctx, cancel := cl.client.UntilClose(ctx)
-	defer cancel()
-	_ = cl.passes(ctx, nil, func(s engine.Snapshot) bool { return s.Record != nil && s.Record.Has(engine.Removing) })
+// seenUp reports whether this process has seen every grant up since then, and fails if it is not allowed to look.
+func seenUp(s engine.Snapshot, since time.Time) (bool, error) {
+	all := true
+	for resource, upAt := range s.UpAt {
+		if !upAt.Before(since) {
+			continue
+		}
+		if err := s.Trouble[resource]; errors.Is(err, capq.ErrPermission) && !fault.Transient(err) {
+			return false, fmt.Errorf("%s was granted, but cannot be read: %w", resource, err)
+		}
+		all = false
+	}
+	return all, nil
 }
 
 // obstacle says why a claim cannot become Ready by waiting, if it cannot.

@@ -2,6 +2,7 @@ package integration
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 
@@ -83,5 +84,26 @@ func TestAThrottledPoolDoesNotSpread(t *testing.T) {
 		w.SetRateLimit(30)
 		w.ready(w.claim(claim.Args{Store: newStore(), Count: 100}, places...))
 		equal(w, "machines ever", len(w.Machines()), 100)
+	})
+}
+
+func TestAPoolGivesBackNothingForAMistypedName(t *testing.T) {
+	forAll(t, func(w *world) {
+		w.SetCapacity("", 9)
+		store := newStore()
+		oldest := w.ready(w.claim(claim.Args{Store: store, Count: 2}, places[0])).Grants[0].Resource
+		mistyped := strings.Replace(oldest, "train-", "tarin-", 1)
+		_, err := claim.Ensure(w.ctx, w.c, claim.Args{Store: store, Name: "train", GiveBack: []string{mistyped}, Candidates: w.candidates(w.c, places[:1])})
+		equal(w, "field", w.as(err, capq.ErrInvalid).Field, "GiveBack")
+		equal(w, "grants", len(w.drive(w.reopen(store), time.Hour).Grants), 2)
+	})
+}
+
+func TestSlowOperationsDoNotSpreadAPool(t *testing.T) {
+	forAll(t, func(w *world) {
+		w.SetTiming(capqtest.Timing{Operation: 2 * time.Minute, Provisioning: 45 * time.Second})
+		w.SetCapacity("", capqtest.Unlimited)
+		w.ready(w.claim(claim.Args{Store: newStore(), Count: 20}, places...))
+		equal(w, "requests made", w.created(), 20)
 	})
 }

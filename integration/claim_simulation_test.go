@@ -205,14 +205,17 @@ func (s *fleetSim) run() {
 
 	cl := s.insist()
 	s.enter(releasing)
-	if err := cl.Release(s.within(6 * time.Hour)); err != nil {
+	err := cl.Release(s.within(6 * time.Hour))
+	inDoubt := s.inDoubt(err)
+	if err != nil && len(inDoubt) == 0 {
 		s.fault("the release failed: ", err.Error())
 	}
 	s.era.Store(finished)
 	replicas.Wait()
 	time.Sleep(time.Hour)
-	if len(s.Requests())+len(s.Billing())+len(s.Resources()) > 0 {
-		s.fault("left after the release: ", fmt.Sprint(s.Requests(), s.Billing(), s.Resources()))
+	left := slices.DeleteFunc(s.Requests(), func(e capqtest.Event) bool { return inDoubt[e.Request] })
+	if len(left)+len(s.Billing())+len(s.Resources()) > 0 {
+		s.fault("left after the release: ", fmt.Sprint(left, s.Billing(), s.Resources()))
 	}
 }
 

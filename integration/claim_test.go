@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"path"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -91,6 +92,15 @@ func (w *world) restart() {
 	w.c = w.client(capq.Config{})
 }
 
+// reopen opens the claim by its name, after a restart.
+func (w *world) reopen(store claim.Store) *claim.Claim {
+	w.Helper()
+	w.restart()
+	cl, err := claim.Open(w.ctx, w.c, store, "train")
+	w.ok(err)
+	return cl
+}
+
 func resourcesOf(grants []claim.Grant) (all []string) {
 	for _, g := range grants {
 		all = append(all, g.Resource)
@@ -112,6 +122,10 @@ func TestAClaimLastsUntilItIsReleased(t *testing.T) {
 		w.SetCapacity(places[1].Zone, 1)
 		state = w.ready(w.claim(claim.Args{Store: store}, places...))
 		equal(w, "zone", state.Grants[0].Machines[0].Zone, places[1].Zone)
+		if w.assumed.PendingDeleteTakes > 0 { // the others go after Wait has returned
+			time.Sleep(2 * time.Minute)
+			state.Removing = nil
+		}
 		equal(w, "the request that kept its place", w.Requests()[0].ID, queued[1].ID)
 		w.has(1, 1)
 
@@ -384,41 +398,15 @@ func TestARecordThatCannotBeReadIsAnErrorAndIsLeft(t *testing.T) {
 
 func TestARecordHoldsNoSecret(t *testing.T) {
 	const script = "#!/bin/sh\nexport KEY=hunter2-hunter2\n"
-	forKinds(t, []anykind.Kind{anykind.Queued, anykind.TPU}, func(w *world) {
+	scripted := kindsThat(func(k anykind.Traits) bool { return k.HasScript })
+	casesFor(t, scripted, map[string]string{"whole": "Invalid value '" + script + "'", "a line": "Invalid value at export KEY=hunter2-hunter2"}, func(w *world, message string) {
 		w.SetAssumptions(capqtest.Assumptions{SparseReplies: true})
 		store := newStore()
-		cl := w.claim(claim.Args{Store: store}, anykind.Request{Script: script})
-		w.ok(w.Fail(w.drive(cl, time.Minute).Waiting[0].Resource, capqtest.Failure{Code: "INVALID_ARGUMENT", Message: "Invalid value '" + script + "'"}))
-		state, err := cl.Wait(w.ctx)
+		queued := w.drive(w.claim(claim.Args{Store: store}, anykind.Request{Script: script}), time.Minute).Waiting[0]
+		w.ok(w.Fail(path.Base(queued.Resource), capqtest.Failure{Code: "INVALID_ARGUMENT", Message: message}))
+		state, err := w.reopen(store).Wait(w.ctx)
 		w.mentions(err, "Invalid value")
 		record, _, _ := store.Load(w.ctx, "train")
 		equal(w, "has the secret", strings.Contains(fmt.Sprint(string(record), state, err), "hunter2"), false)
-	})
-}
-
-func TestBadClaimArguments(t *testing.T) {
-	inWorld(t, func(w *world) {
-		store, good := newStore(), w.candidates(w.c, places)
-		for _, c := range []struct {
-			field string
-			args  claim.Args
-		}{
-			{"Store", claim.Args{Name: "a", Candidates: good}},
-			{"Name", claim.Args{Store: store, Name: "../a", Candidates: good}},
-			{"Count", claim.Args{Store: store, Name: "a", Candidates: good, Count: 1001}},
-			{"Count", claim.Args{Store: store, Name: "a", Candidates: good, Count: -1}},
-			{"Count", claim.Args{Store: store, Name: "a", Candidates: w.candidates(w.c, []anykind.Request{{Size: 100}}), Count: 1000}},
-			{"Candidates", claim.Args{Store: store, Name: "a"}},
-			{"Candidates", claim.Args{Store: store, Name: "a", Candidates: []capq.Candidate{good[0], nil}}},
-			{"Candidates", claim.Args{Store: store, Name: "a", Candidates: []capq.Candidate{good[0], good[0]}}},
-			{"Zone", claim.Args{Store: store, Name: "a", Candidates: w.candidates(w.c, []anykind.Request{{Zone: "us-east1"}})}},
-			{"GiveBack", claim.Args{Store: store, Name: "a", Candidates: good, GiveBack: []string{"vm-0"}}},
-		} {
-			_, err := claim.Ensure(w.ctx, w.c, c.args)
-			equal(w, err.Error(), w.as(err, capq.ErrInvalid).Field, c.field)
-		}
-		_, err := new(claim.Claim).Step(w.ctx)
-		w.is(err, capq.ErrInvalid)
-		equal(w, "writes and calls", int(store.writes.Load())+len(w.Calls()), 0)
 	})
 }

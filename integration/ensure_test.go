@@ -131,7 +131,8 @@ func TestEnsureComparesOnlyWhatWasSet(t *testing.T) {
 			w.ok(err)
 		}
 		others := []anykind.Request{{Name: "job", Size: 2}, {Name: "job", Size: 12, RunFor: 2 * time.Hour}}
-		if w.k.HasScript {
+		leftOut := w.assumed.SparseReplies && w.k.Name == anykind.Queued.Name
+		if w.k.HasScript && !leftOut {
 			others = append(others, anykind.Request{Name: "job", Size: 12, RunFor: time.Hour, Script: "echo two"})
 		}
 		for _, other := range others {

@@ -366,3 +366,22 @@ func TestInventoryRefusesBadInput(t *testing.T) {
 		equal(w, "resource", item.Resource, other.Resource)
 	})
 }
+
+func TestInventoryDoesNotSkipAnAPIThatIsOffInAnotherProject(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.Inject(capqtest.Fault{Path: "^/v2", Status: 403, Body: `{"error":{"code":403,"status":"PERMISSION_DENIED","details":[
+			{"@type":"type.googleapis.com/google.rpc.ErrorInfo","reason":"SERVICE_DISABLED","metadata":{"consumer":"projects/quota"}}]}}`})
+		_, err := w.tryList()
+		w.is(err, capq.ErrPermission)
+	})
+}
+
+func TestInventoryGetOutlastsAListThatLags(t *testing.T) {
+	forKinds(t, withSlice, func(w *world) {
+		w.SetAssumptions(capqtest.Assumptions{MachineListLag: 55 * time.Second, HiddenProvisioning: true})
+		w.fulfil(anykind.Request{Name: "job", Size: 2})
+		item, err := inventory.Get(w.ctx, w.c, w.k.Resource(job))
+		w.ok(err)
+		between(w, "billing", item.Billing, len(w.Billing()), 99)
+	})
+}

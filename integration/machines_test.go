@@ -50,6 +50,51 @@ func TestOnlyAVMThatIsProvedTheRequestsIsDestroyed(t *testing.T) {
 	}
 }
 
+func TestAnOlderRequestThatIsGrantedLaterKeepsItsVM(t *testing.T) {
+	forKinds(t, compute, func(w *world) {
+		older, newer := anykind.Request{Name: "a", VMs: "x", RunFor: time.Hour}, anykind.Request{Name: "b", VMs: "x", RunFor: time.Hour}
+		w.create(older)
+		w.fulfil(newer)
+		time.Sleep(24 * time.Hour)
+		w.ok(w.Grant("a"))
+		time.Sleep(5 * time.Minute)
+		if err := w.k.Delete(w.ctx, w.c, newer, capq.DestroyMachines()); err != nil {
+			w.is(err, capq.ErrMachinesUnknown)
+		}
+		equal(w, "billing", len(w.Billing()), 1)
+	})
+}
+
+func TestAVMThatWasKeptIsNotAnEarlierRequests(t *testing.T) {
+	forKinds(t, compute, func(w *world) {
+		first, second := anykind.Request{Name: "a", VMs: "x"}, anykind.Request{Name: "b", VMs: "x"}
+		w.fulfil(first)
+		w.ok(w.Preempt("a"))
+		time.Sleep(10 * time.Minute)
+		w.fulfil(second)
+		w.ok(w.k.Delete(w.ctx, w.c, second, capq.KeepMachines()))
+		if err := w.k.Delete(w.ctx, w.c, first, capq.DestroyMachines()); err != nil {
+			w.is(err, capq.ErrMachinesUnknown)
+		}
+		equal(w, "billing", len(w.Billing()), 1)
+	})
+}
+
+func TestWhatIsBeingRepairedIsFulfilled(t *testing.T) {
+	forKinds(t, []anykind.Kind{anykind.VM, anykind.Slice}, func(w *world) {
+		w.fulfil(job)
+		if w.k.Parts == 1 {
+			w.ok(w.ShowMachine("job", "REPAIRING", ""))
+		} else {
+			w.ok(w.ShowState("job", "REACTIVATING"))
+		}
+		w.is(w.k.Delete(w.ctx, w.c, job), capq.ErrFulfilled)
+		w.Inject(capqtest.Fault{Method: "DELETE", Times: 1, Effect: capqtest.FailOperation, Failure: capqtest.Failure{Code: "INTERNAL_ERROR"}})
+		w.ok(w.k.Delete(w.within(time.Hour), w.c, job, capq.DestroyMachines()))
+		w.isEmpty()
+	})
+}
+
 func TestAVMOfAnotherGroupOrKindIsSpared(t *testing.T) {
 	for _, other := range []anykind.Kind{anykind.Resize, anykind.Queued} {
 		t.Run(other.Name, func(t *testing.T) {

@@ -79,3 +79,18 @@ func TestFirstNamesAnEarlierRequestThatItCannotRead(t *testing.T) {
 		w.has(0, 0)
 	})
 }
+
+func TestFirstFindsAJobOnceItMayReadIt(t *testing.T) {
+	cases(t, map[string]int{"forbidden": 403, "unauthenticated": 401}, func(w *world, status int) {
+		w.crash()
+		w.ok(w.Grant("a"))
+		time.Sleep(time.Minute)
+		w.Inject(capqtest.Fault{Path: "us-east1", Status: status})
+		w.after(5*time.Minute, func() error { w.ClearFaults(); return nil })
+		w.grantAfter(time.Minute, "b")
+		lease, err := w.first(w.ctx, acquire.Options{})
+		w.ok(err)
+		time.Sleep(10 * time.Minute)
+		equal(w, "still bills", w.as(lease.Release(w.ctx), capq.ErrFulfilled).Resource, w.k.Resource(rivals[0]))
+	})
+}

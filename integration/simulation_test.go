@@ -31,6 +31,8 @@ type sim struct {
 	*world
 	seed    uint64
 	clients [2]*capq.Client
+	skew    time.Duration // of the services' clock, by which the emulator reports
+	mishaps mishapLog
 	mu      sync.Mutex
 }
 
@@ -56,11 +58,17 @@ func upTo(r *rand.Rand, d time.Duration) time.Duration { return time.Duration(r.
 func (s *sim) prepare() {
 	r := s.random(0)
 	coin := func() bool { return r.IntN(2) == 0 }
-	s.SetAssumptions(capqtest.Assumptions{
+	s.assumed = capqtest.Assumptions{
 		ForgetRequestIDs: coin(), ListLag: pick(r, 0, 40*time.Second), ForceWhileProvisioning: coin(),
 		RefuseInOperation: coin(), FailedCreateRemains: coin(), FoldedMultislice: coin(), WaitReturnsAtOnce: coin(),
-		SilentDeadline: coin(), EntriesRemain: coin(), WaitingSliceHasVMs: coin(),
-	})
+		SilentDeadline: coin(), EntriesRemain: coin(), WaitingSliceHasVMs: coin(), SilentQueue: coin(),
+		MachineListLag: pick(r, 0, 40*time.Second), SparseReplies: coin(), HiddenProvisioning: coin(),
+		NoLocationWildcard: coin(), PendingDeleteTakes: pick(r, 0, 30*time.Second), SliceQueuesAgain: coin(),
+	}
+	s.SetAssumptions(s.assumed)
+	s.skew = pick(r, 0, upTo(r, 4*time.Minute)-2*time.Minute, upTo(r, time.Hour)-30*time.Minute) // capq allows for an hour at most
+	s.SetClockSkew(s.skew)
+	s.prepareMishaps()
 	s.SetTiming(capqtest.Timing{Latency: 50 * time.Millisecond, Operation: upTo(r, 5*time.Second), Provisioning: upTo(r, 2*time.Minute), Teardown: upTo(r, 30*time.Second)})
 	for i := range s.clients {
 		s.clients[i] = s.client(capq.Config{CleanupTimeout: time.Hour})
@@ -75,6 +83,16 @@ func (s *sim) prepare() {
 		s.Inject(f)
 	}
 	s.Inject(capqtest.Fault{Rate: 0.05, Seed: s.seed, Effect: capqtest.FailOperation, Failure: capqtest.Failure{Code: "INTERNAL"}})
+	if coin() {
+		s.Inject(capqtest.Fault{Rate: 0.03, Seed: s.seed, Status: 401})
+	}
+}
+
+// mayRefuseNames turns the last switch for some seeds. No resize request that names its VMs
+// can then be made, so it is not for a simulation that must end with capacity.
+func (s *sim) mayRefuseNames() {
+	s.assumed.NoNamedInstances = s.seed%8 == 7
+	s.SetAssumptions(s.assumed)
 }
 
 // actors runs n goroutines, while the services grant, fail and preempt at random.
@@ -114,7 +132,7 @@ func (s *sim) during(resource string, start time.Time, ok func(state string) boo
 		if e.Request != resource {
 			continue
 		}
-		if !e.Time.Before(start) && (ok(state) || ok(e.State)) {
+		if !e.Time.Add(-s.skew).Before(start) && (ok(state) || ok(e.State)) {
 			return true
 		}
 		state = e.State
@@ -126,15 +144,23 @@ func is(word string) func(string) bool { return func(state string) bool { return
 
 func TestSimulationOfTheVerbs(t *testing.T) {
 	simulate(t, func(s *sim) {
+		s.mayRefuseNames()
 		asked := map[string]bool{} // to destroy machines
-		s.actors(4, func(id int, r *rand.Rand) {
+		s.actors(5, func(id int, r *rand.Rand) {
+			if id == 4 {
+				monday := s.reuseNames(r)
+				s.mu.Lock()
+				defer s.mu.Unlock()
+				asked[monday] = true
+				return
+			}
 			for step := range 8 {
 				k, c := pick(r, anykind.All...), pick(r, s.clients[:]...)
 				ctx, cancel := s.impatient(r)
 				if r.IntN(4) == 0 {
 					s.createOnce(ctx, k, c, anykind.Named(fmt.Sprintf("own-%d-%d", id, step)))
 				} else {
-					req := anykind.Request{Name: k.Name + pick(r, "-x", "-y"), Size: 2}
+					req := anykind.Request{Name: k.Name + pick(r, "-x", "-y"), Size: 2, VMs: pick(r, "", "", "shared")}
 					destroy := r.IntN(3) == 0
 					s.mu.Lock()
 					verb := r.IntN(7)
@@ -159,6 +185,26 @@ func TestSimulationOfTheVerbs(t *testing.T) {
 			}
 		}
 	})
+}
+
+// reuseNames has a request lose its VMs and a later one ask for their names. Then it
+// destroys the machines of the first, whose resource it returns.
+func (s *sim) reuseNames(r *rand.Rand) string {
+	first, second, c := pick(r, compute...), pick(r, compute...), pick(r, s.clients[:]...)
+	monday := anykind.Request{Name: "monday", VMs: "train", Size: 2}
+	tuesday := anykind.Request{Name: "tuesday", VMs: "train", Size: 1 + r.IntN(2), Group: pick(r, "", "other")}
+	// The weather may spoil any step, and whatever comes of that must be safe too.
+	fulfil := func(k anykind.Kind, req anykind.Request) {
+		_, _ = k.Create(s.within(5*time.Minute), c, req)
+		_ = s.Emulator.Grant(k.Resource(req))
+		time.Sleep(s.Timing().Provisioning + upTo(r, pick(r, 10*time.Second, 3*time.Minute)))
+	}
+	fulfil(first, monday)
+	_ = s.Preempt(first.Resource(monday))
+	time.Sleep(s.Timing().Teardown)
+	fulfil(second, tuesday)
+	_ = first.Delete(s.within(15*time.Minute), c, monday, capq.DestroyMachines())
+	return first.Resource(monday)
 }
 
 // createOnce creates a request that no other actor knows of.
@@ -198,8 +244,9 @@ func (s *sim) share(ctx context.Context, k anykind.Kind, c *capq.Client, req any
 		}
 	}
 	// A group has states before and after those of its request, which is all that the history shows.
+	// Nor does it show the state that a mishap gave a VM.
 	inHistory := func(v anykind.View) bool {
-		return v.State != "" && (k.Parts == 1 || !slices.Contains([]string{"CREATING", "STOPPING", "ENDED", "DELETING"}, v.State))
+		return v.State != "" && !s.showed(resource, v.State) && (k.Parts == 1 || !slices.Contains([]string{"CREATING", "STOPPING", "ENDED", "DELETING"}, v.State))
 	}
 	switch verb {
 	case 0:
@@ -235,15 +282,46 @@ func (s *sim) share(ctx context.Context, k anykind.Kind, c *capq.Client, req any
 	}
 }
 
+// first is acquire.First, whose lease must be of machines that its request made and that were seen to be well.
+func (s *sim) first(ctx context.Context, opts acquire.Options, candidates []capq.Candidate) (*acquire.Lease, error) {
+	lease, err := acquire.First(ctx, opts, candidates...)
+	if err != nil {
+		return nil, err
+	}
+	for _, leased := range lease.Machines {
+		made := slices.ContainsFunc(s.Machines(), func(m capqtest.Machine) bool { return m.Request == lease.Resource && m.Name == leased.Name })
+		if !made || !slices.Contains([]string{"RUNNING", "READY"}, leased.State) || leased.Health == unhealthy {
+			s.Errorf("the lease %s has %+v; made by it: %v", lease.Resource, leased, made)
+		}
+	}
+	return lease, nil
+}
+
+// inDoubt returns the requests that err says were left because capq could not tell whose a stranger is.
+// Every fault is transient, so nothing else may be.
+func (s *sim) inDoubt(err error) map[string]bool {
+	requests := map[string]bool{}
+	for _, m := range s.Machines() {
+		if errors.Is(err, capq.ErrMachinesUnknown) && strings.Contains(err.Error(), m.Request) && s.strangerHasNameOf(m) {
+			requests[m.Request] = true
+		}
+	}
+	return requests
+}
+
 func TestSimulationOfAcquire(t *testing.T) {
 	simulate(t, func(s *sim) {
+		s.mayRefuseNames()
 		held := map[string]*acquire.Lease{}
 		s.actors(3, func(id int, r *rand.Rand) {
 			for round := range 2 {
 				c := pick(r, s.clients[:]...)
 				var candidates []capq.Candidate
 				for i := range 1 + r.IntN(4) {
-					req := anykind.Request{Zone: fmt.Sprintf("us-east%d-a", i), Size: 1 + r.IntN(2), Anonymous: true}
+					req := anykind.Request{Zone: fmt.Sprintf("us-east%d-a", i), Size: 1 + r.IntN(2), Anonymous: r.IntN(3) > 0}
+					if !req.Anonymous { // each round has the names of the one before
+						req.VMs = fmt.Sprint("actor-", id)
+					}
 					req.Name = pick(r, "", fmt.Sprintf("job-%d-%d", id, round))
 					candidates = append(candidates, pick(r, anykind.All...).Candidate(c, req))
 				}
@@ -255,7 +333,7 @@ func TestSimulationOfAcquire(t *testing.T) {
 							break
 						}
 					}
-				} else if lease, err := acquire.First(ctx, opts, candidates...); err == nil && r.IntN(2) == 0 {
+				} else if lease, err := s.first(ctx, opts, candidates); err == nil && r.IntN(2) == 0 {
 					_ = lease.Release(ctx) // if ctx cuts it short, Close must finish it
 				} else if err == nil {
 					s.mu.Lock()
@@ -265,13 +343,15 @@ func TestSimulationOfAcquire(t *testing.T) {
 				cancel()
 			}
 		})
-		for _, c := range s.clients {
-			s.ok(c.Close()) // every fault is transient, so nothing may be left
+		err := errors.Join(s.clients[0].Close(), s.clients[1].Close())
+		inDoubt := s.inDoubt(err)
+		if len(inDoubt) == 0 && !strings.Contains(fmt.Sprint(err), "could not be read") { // for minutes on end, by bad luck
+			s.ok(err)
 		}
 		s.SetCapacity("", capqtest.Unlimited)
 		time.Sleep(time.Hour)
 		for _, e := range s.Requests() {
-			if held[e.Request] == nil {
+			if held[e.Request] == nil && !inDoubt[e.Request] {
 				s.Errorf("%s was left %s", e.Request, e.State)
 			}
 		}

@@ -244,3 +244,24 @@ func TestZones(t *testing.T) {
 		w.ok(err)
 	})
 }
+
+func TestWaitOutlastsAnOutageToSayWhyAVMHasGone(t *testing.T) {
+	forKinds(t, vmOnly, func(w *world) {
+		w.create(job)
+		w.after(2*time.Hour-time.Minute, func() error { w.Inject(capqtest.Fault{Path: `/operations$`}); return nil })
+		w.after(150*time.Minute, func() error { w.ClearFaults(); return nil })
+		_, err := w.k.Wait(w.ctx, w.c, job)
+		w.is(err, capq.ErrUnfulfilled, capq.ErrStockout)
+	})
+}
+
+func TestEnsureDoesNotAttachToAVMThatIsBeingDeleted(t *testing.T) {
+	forKinds(t, vmOnly, func(w *world) {
+		w.SetAssumptions(capqtest.Assumptions{PendingDeleteTakes: 39 * time.Minute})
+		w.create(job)
+		w.is(w.k.Delete(w.within(time.Minute), w.c, job), context.DeadlineExceeded)
+		_, err := w.k.Ensure(w.ctx, w.c, job)
+		w.ok(err)
+		equal(w, "requests made", w.created(), 2)
+	})
+}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -321,5 +322,55 @@ func TestASliceThatIsResizedToNothingIsCancelled(t *testing.T) {
 		_, err := w.k.Wait(w.ctx, w.c, job)
 		w.is(err, capq.ErrUnfulfilled)
 		w.mentions(err, "CANCELLED")
+	})
+}
+
+func TestWaitEndsWhenAPersonDeletesTheManagedInstanceGroup(t *testing.T) {
+	forKinds(t, inParts, func(w *world) {
+		w.create(job)
+		waiting := w.waiting(job)
+		time.Sleep(time.Minute)
+		w.byHand("DELETE", "zones/us-east5-a/instanceGroupManagers/job", "")
+		_, err := waiting.Await(w.within(time.Hour))
+		w.is(err, capq.ErrNotFound)
+		time.Sleep(time.Minute)
+		_, err = w.k.Wait(w.within(time.Hour), w.c, job)
+		w.is(err, capq.ErrUnfulfilled)
+		w.mentions(err, "half made")
+	})
+}
+
+func TestWaitFailsOnAGroupThatHasLostAVM(t *testing.T) {
+	bothWays(t, groupOnly, func(w *world) {
+		w.fulfil(anykind.Request{Name: "job", Size: 4})
+		w.ok(w.PreemptMachine(w.Billing()[0].Name))
+		time.Sleep(5 * time.Minute)
+		_, err := w.k.Wait(w.ctx, w.c, job)
+		w.is(err, capq.ErrUnfulfilled)
+		w.mentions(err, "3 of its 4")
+	})
+}
+
+func TestDeleteSaysWhatElseUsesTheTemplate(t *testing.T) {
+	forKinds(t, groupOnly, func(w *world) {
+		w.create(job)
+		parts := w.Resources()
+		template := parts[slices.IndexFunc(parts, func(part string) bool { return strings.Contains(part, "instanceTemplates") })]
+		w.byHand("POST", "zones/us-east5-a/instanceGroupManagers", `{"name":"mine","targetSize":0,"instanceTemplate":"`+template+`"}`)
+		err := w.k.Delete(w.within(time.Hour), w.c, job)
+		w.isNot(err, context.DeadlineExceeded)
+		w.mentions(err, "instanceGroupManagers/mine")
+	})
+}
+
+func TestSweepSparesAFailedSliceThatDoesNotCountItsVMs(t *testing.T) {
+	forKinds(t, sliceOnly, func(w *world) {
+		w.fulfil(anykind.Request{Name: "job", Size: 4})
+		w.ok(w.DeleteMachine(w.Billing()[0].Name))
+		time.Sleep(5 * time.Minute)
+		w.rewritten("", func(reply string) string { return strings.ReplaceAll(reply, `"currentActions"`, `"leftOut"`) })
+		_, err := w.k.Sweep(w.ctx, w.c, job, capq.SweepOptions{})
+		w.ok(err)
+		equal(w, "billing", len(w.Billing()), 3)
 	})
 }

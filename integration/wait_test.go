@@ -3,6 +3,7 @@ package integration
 import (
 	"context"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -145,6 +146,9 @@ func TestWatchYieldsEachChange(t *testing.T) {
 		case w.k.Parts > 1: // its hint may show nothing between the queue and the grant
 			views = slices.DeleteFunc(views, func(v anykind.View) bool { return v.Phase == capq.PhaseProvisioning })
 			views = slices.CompactFunc(views, func(a, b anykind.View) bool { return a.State == b.State })
+			if w.assumed.EntriesRemain && w.k.Name == anykind.VMGroup.Name { // the group does not show its VMs going
+				want = strings.Replace(want, "STOPPING ", "", 1)
+			}
 		case views[0].Reason != nil: // the reason clears when provisioning starts
 			want = w.k.Queued + " " + want
 		}

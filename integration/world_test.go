@@ -48,6 +48,8 @@ type world struct {
 	k   anykind.Kind
 	c   *capq.Client
 	ctx context.Context // ends after two months, so that a hang fails
+
+	assumed capqtest.Assumptions // by eitherWay and the simulations
 }
 
 func newWorld(t *testing.T, k anykind.Kind) *world {
@@ -116,23 +118,28 @@ func casesFor[V any](t *testing.T, kinds []anykind.Kind, values map[string]V, te
 	}
 }
 
-// assumptions are each undocumented behaviour turned the other way, alone and all together.
+// assumptions are each undocumented behaviour turned the other way, and then all of them.
+// Switches that share a run bear on different kinds or different calls. NoNamedInstances
+// is left to the simulations, as the service would refuse every resize request of the suite.
 var assumptions = map[string]capqtest.Assumptions{
 	"default":                {},
 	"ForgetRequestIDs":       {ForgetRequestIDs: true},
 	"ListLag":                {ListLag: 40 * time.Second},
-	"ForceWhileProvisioning": {ForceWhileProvisioning: true},
+	"MachineListLag":         {MachineListLag: 40 * time.Second},
+	"ForceWhileProvisioning": {ForceWhileProvisioning: true, HiddenProvisioning: true, PendingDeleteTakes: 30 * time.Second},
 	"RefuseInOperation":      {RefuseInOperation: true},
-	"FailedCreateRemains":    {FailedCreateRemains: true},
-	"FoldedMultislice":       {FoldedMultislice: true},
-	"WaitReturnsAtOnce":      {WaitReturnsAtOnce: true},
-	"SilentQueue":            {SilentQueue: true},
+	"FailedCreateRemains":    {FailedCreateRemains: true, SilentDeadline: true},
+	"FoldedMultislice":       {FoldedMultislice: true, EntriesRemain: true},
+	"WaitReturnsAtOnce":      {WaitReturnsAtOnce: true, NoLocationWildcard: true, WaitingSliceHasVMs: true},
+	"SilentQueue":            {SilentQueue: true, SparseReplies: true, SliceQueuesAgain: true},
 	"all":                    contrary,
 }
 
 var contrary = capqtest.Assumptions{
 	ForgetRequestIDs: true, ListLag: 40 * time.Second, ForceWhileProvisioning: true, RefuseInOperation: true,
 	FailedCreateRemains: true, FoldedMultislice: true, WaitReturnsAtOnce: true, SilentQueue: true,
+	MachineListLag: 40 * time.Second, SparseReplies: true, EntriesRemain: true, HiddenProvisioning: true,
+	NoLocationWildcard: true, PendingDeleteTakes: 30 * time.Second, SilentDeadline: true, SliceQueuesAgain: true,
 	WaitingSliceHasVMs: true,
 }
 
@@ -141,6 +148,7 @@ func eitherWay(t *testing.T, test func(*world)) { eitherWayFor(t, anykind.All, t
 
 func eitherWayFor(t *testing.T, kinds []anykind.Kind, test func(*world)) {
 	casesFor(t, kinds, assumptions, func(w *world, a capqtest.Assumptions) {
+		w.assumed = a
 		w.SetAssumptions(a)
 		test(w)
 	})

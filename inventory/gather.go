@@ -41,9 +41,9 @@ func gap(what string, err error) error {
 	return fmt.Errorf("listing %s: %w", what, err)
 }
 
-// projectGap is gap for a list that spans the project, which may not use that API at all.
-func projectGap(what string, err error) error {
-	if fault.Disabled(err) {
+// gapUnlessDisabled is for a list that spans the project, which may not use that API at all.
+func (p project) gapUnlessDisabled(what string, err error) error {
+	if fault.Disabled(err, p.id) {
 		return nil
 	}
 	return gap(what, err)

@@ -54,7 +54,7 @@ func (p project) listVMs(ctx context.Context) ([]instance, error) {
 		page, err := gcev1.AllInstances(ctx, p.client, p.id, token, vmFields)
 		return lro.Convert(page, err, func(vm gcev1.Placed[*computepb.Instance]) instance { return instanceOf(vm.Ref, vm.Value) })
 	})
-	return vms, projectGap("VMs", err)
+	return vms, p.gapUnlessDisabled("VMs", err)
 }
 
 type listedGroup = gcev1.Placed[*computepb.InstanceGroupManager]
@@ -71,7 +71,7 @@ func (p project) listGroups(ctx context.Context) ([]*entry, error) {
 		}
 		return entries, gap("the requests of group "+g.Ref.Name+" in "+g.Ref.Zone+g.Ref.Region, err)
 	})
-	return entries, join(projectGap("managed instance groups", listErr), err)
+	return entries, join(p.gapUnlessDisabled("managed instance groups", listErr), err)
 }
 
 func (p project) readGroup(ctx context.Context, g listedGroup) ([]*entry, error) {
@@ -120,7 +120,7 @@ func (p project) listParts(ctx context.Context) (map[names.Ref]map[string]string
 	workloads, policiesErr := gather(ctx, func(ctx context.Context, token string) (lro.Page[gcev1.Placed[*computepb.ResourcePolicy]], error) {
 		return gcev1.AllPolicies(ctx, p.client, policies, p.id, token)
 	})
-	gaps := []error{projectGap("instance templates", templatesErr), projectGap("resource policies", policiesErr)}
+	gaps := []error{p.gapUnlessDisabled("instance templates", templatesErr), p.gapUnlessDisabled("resource policies", policiesErr)}
 	groups := map[names.Ref]map[string]string{}
 	add := func(part names.Ref, description string, labels map[string]string) {
 		group, err := gcev1.Marks.Owner(part, description)

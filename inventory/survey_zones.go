@@ -46,7 +46,7 @@ func (p project) listQueued(ctx context.Context) ([]*entry, error) {
 		page, err := queuedKind.Page(ctx, p.client, at, token, watch.Full)
 		return lro.Convert(page, err, func(v *queuedresource.QueuedResource) *entry { return queuedEntry(at, v) })
 	}).inEach(ctx, p, what, zones)
-	return entries, join(projectGap(what, zonesErr), err)
+	return entries, join(p.gapUnlessDisabled(what, zonesErr), err)
 }
 
 func (p project) queuedZones(ctx context.Context, token string) (lro.Page[string], error) {
@@ -87,13 +87,13 @@ func (p project) listNodes(ctx context.Context) ([]lifecycle.Node, error) {
 func inAllLocations[T any](ctx context.Context, p project, what string, fetch pager[T]) ([]T, error) {
 	items, err := fetch.in(ctx, p, "-")
 	failure, answered := errors.AsType[*fault.Failure](err)
-	refused := answered && !failure.Transient && !fault.Disabled(err)
+	refused := answered && !failure.Transient && !fault.Disabled(err, p.id)
 	if !refused || len(items) > 0 {
-		return items, projectGap(what, err)
+		return items, p.gapUnlessDisabled(what, err)
 	}
 	zones, zonesErr := gather(ctx, func(ctx context.Context, token string) (lro.Page[string], error) {
 		return lifecycle.Nodes.Zones(ctx, p.client, p.id, token)
 	})
 	items, err = fetch.inEach(ctx, p, what, zones)
-	return items, join(projectGap("the zones of "+what, zonesErr), err)
+	return items, join(p.gapUnlessDisabled("the zones of "+what, zonesErr), err)
 }

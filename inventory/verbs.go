@@ -78,7 +78,11 @@ func (p project) read(ctx context.Context, d *lifecycle.Driver, ref names.Ref) (
 	if waits || spent || nameless {
 		return e, nil
 	}
-	machines, err := e.handle(p, "Get").Identify(ctx, e.Roster, lifecycle.ToRead)
+	h := e.handle(p, "Get")
+	machines, err := h.Identify(ctx, e.Roster, lifecycle.ToRead)
+	if err == nil && e.Status.Phase == capq.PhaseReady && e.Roster.Names == nil && len(machines) < e.Roster.Size {
+		machines, err = h.IdentifyAll(ctx, e.Roster) // the list lags
+	}
 	e.machines = slices.DeleteFunc(machines, func(m lifecycle.Machine) bool { return m.Owner != lifecycle.Ours })
 	return e, err
 }

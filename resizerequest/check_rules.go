@@ -3,10 +3,12 @@ package resizerequest
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	"cloud.google.com/go/compute/apiv1/computepb"
 
 	"github.com/capq-go/capq/internal/gce"
+	"github.com/capq-go/capq/internal/gcev1"
 	"github.com/capq-go/capq/internal/names"
 )
 
@@ -49,18 +51,23 @@ func templateRules(p *computepb.InstanceProperties, args CreateArgs) []rule {
 	flexStart, bound := model == gce.FlexStart, model == gce.ReservationBound
 	affinity := p.GetReservationAffinity().GetConsumeReservationType()
 	reserved := affinity == "SPECIFIC_RESERVATION"
+	run := gcev1.Duration(scheduling.GetMaxRunDuration())
 	runUnknown := args.RequestedRunDuration == 0 && (model == gce.Standard || (flexStart && scheduling.GetMaxRunDuration() == nil))
 	return []rule{
 		{gce.IsTPU(machineType), Fails, "machineType",
 			machineType + " is a TPU, which a resize request cannot make", "use package vmgroup with a Topology, or package vm"},
 		{!bound && gce.LacksFlexStart(machineType, len(p.GetGuestAccelerators()) > 0), Fails, "machineType",
 			"Google does not queue for " + machineType, "use a GPU type other than A4X, or H4D; N1 needs guestAccelerators"},
+		{bound && gce.Series(machineType) != "a4x" && gce.LacksFlexStart(machineType, false), Fails, "machineType",
+			"a reservation of " + machineType + " cannot be bound to", "use A4, A3 Ultra, A3 Mega, A3 High 8g or H4D"},
 		{model == gce.Standard, CostsMore, "scheduling.provisioningModel",
 			"it is not FLEX_START, and the VMs would be STANDARD ones", "use a template with FLEX_START (--provisioning-model=FLEX_START), or RESERVATION_BOUND"},
 		{model == gce.Spot, Fails, "scheduling.provisioningModel",
 			"a resize request cannot make Spot or preemptible VMs", "use a template with FLEX_START (--provisioning-model=FLEX_START)"},
 		{runUnknown, Fails, "scheduling.maxRunDuration",
 			"no limit on the run applies", "set RequestedRunDuration, or use a FLEX_START template with --max-run-duration"},
+		{flexStart && run != 0 && (run < 10*time.Minute || run > 7*24*time.Hour), Fails, "scheduling.maxRunDuration",
+			"it is " + run.String(), "use a template with --max-run-duration from 10m to 7d"},
 		{(flexStart || bound) && scheduling.GetInstanceTerminationAction() != "DELETE", Fails, "scheduling.instanceTerminationAction",
 			"it is not DELETE", "use a template with --instance-termination-action=DELETE"},
 		{scheduling.GetOnHostMaintenance() != "TERMINATE", Fails, "scheduling.onHostMaintenance",

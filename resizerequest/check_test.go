@@ -89,6 +89,8 @@ func TestCheckNamesEachSetting(t *testing.T) {
 		{`"allInstancesConfig":{"properties":{"labels":{"a":"b"}}}`, "", "allInstancesConfig fails"},
 		{"", `"machineType":"ct6e-standard-4t"`, "machineType fails"},
 		{"", `"machineType":"n1-standard-8"`, "machineType fails"},
+		{"", `"machineType":"e2-small",` + bound + "," + reserved, "machineType fails"},
+		{"", `"scheduling":{"maxRunDuration":{"seconds":1209600}}`, "scheduling.maxRunDuration fails"},
 		{"", `"scheduling":{"provisioningModel":"STANDARD"}`, "scheduling.provisioningModel costs more"},
 		{"", `"scheduling":{"provisioningModel":"SPOT"}`, "scheduling.provisioningModel fails"},
 		{"", `"scheduling":{"instanceTerminationAction":"STOP"}`, "scheduling.instanceTerminationAction fails"},

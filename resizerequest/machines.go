@@ -6,6 +6,7 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	compute "cloud.google.com/go/compute/apiv1"
@@ -76,7 +77,8 @@ func zonesOf(ctx context.Context, c *core.Client, r names.Ref) (zones []string, 
 
 func inZone(ctx context.Context, c *core.Client, s lifecycle.Search, zone string, entries gcev1.Entries) ([]lifecycle.Machine, error) {
 	fields := gce.VMFields
-	unlisted := func(name string) bool { return entries[name] == nil && !s.Roster.Certain() }
+	needsProof := !s.Roster.Certain() || s.Care != lifecycle.ToRead
+	unlisted := func(name string) bool { return entries[name] == nil && needsProof }
 	if slices.ContainsFunc(s.Roster.Names, unlisted) {
 		fields += ",metadata"
 	}
@@ -95,7 +97,32 @@ func inZone(ctx context.Context, c *core.Client, s lifecycle.Search, zone string
 		}
 		machines = append(machines, m)
 	}
-	return machines, nil
+	if s.Care == lifecycle.ToRead || s.Roster.Certain() || len(machines) == 0 {
+		return machines, nil
+	}
+	return machines, doubtSuccessors(ctx, c, names.Ref{Project: s.Ref.Project, Zone: zone}, s.Roster, machines)
+}
+
+// doubtSuccessors finds the VMs whose names another VM has had since the request was made. That one may have been the request's.
+func doubtSuccessors(ctx context.Context, c *core.Client, zone names.Ref, roster lifecycle.Roster, machines []lifecycle.Machine) error {
+	ops, err := gcev1.HistoryOfVMs(ctx, c, zone, slices.Sorted(slices.Values(lifecycle.Names(machines))))
+	if fault.Transient(err) {
+		return err
+	}
+	// Where the operations may not be listed, the other evidence stands.
+	earlier := map[string][]string{} // IDs by name
+	for _, op := range ops {
+		if op.GetOperationType() != "insert" && op.GetError() == nil && lifecycle.Time(op.GetInsertTime()).After(roster.Since) {
+			name := names.Last(op.GetTargetLink())
+			earlier[name] = append(earlier[name], strconv.FormatUint(op.GetTargetId(), 10))
+		}
+	}
+	for i, m := range machines {
+		if m.Owner == lifecycle.ByName && slices.ContainsFunc(earlier[m.Name], func(id string) bool { return id != m.ID }) {
+			machines[i].Owner = lifecycle.Unproved
+		}
+	}
+	return nil
 }
 
 // ownerByCreator is for a VM that the group does not list. Google writes a VM's group in its metadata.

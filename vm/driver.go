@@ -35,7 +35,7 @@ var kind = lifecycle.Register(&lifecycle.Kind[VM]{
 			Insertion: lifecycle.EndsWhenGranted, Provisioning: lifecycle.Shown, Listing: lifecycle.OneRead,
 			QueuedPace: gce.QueuedPace,
 		},
-		Remove: remove, Destroy: remove, Epitaph: epitaph, AwaitGrant: awaitGrant,
+		Remove: remove, Destroy: remove, Epitaph: epitaph, AwaitGrant: awaitGrant, Withdrawn: withdrawn,
 		Inspect: inspect, MachineHint: gcev1.MachineHint, RequestHints: lifecycle.NoHints,
 	},
 	Read: read, Page: page, Describe: describe,
@@ -54,6 +54,7 @@ func describe(v *VM) lifecycle.Info {
 	info, labels := gce.Info(v.Name, v.ID, v.CreateTime, v.Status), v.Raw.GetLabels()
 	info.Tag, info.Holder = labels[lifecycle.TagLabel], lifecycle.Holder(labels[lifecycle.HolderLabel])
 	info.Stopped = v.Status.Phase == capq.PhaseEnded
+	info.Repairing = v.State == "REPAIRING"
 	if v.MachineType != "" { // it is not from a masked list
 		info.Typed = new(v.typed())
 	}

@@ -17,7 +17,6 @@ import (
 	"github.com/capq-go/capq/internal/lifecycle"
 	"github.com/capq-go/capq/internal/lro"
 	"github.com/capq-go/capq/internal/names"
-	"github.com/capq-go/capq/internal/vmspec"
 )
 
 // This file reads what only a VM's operations say: when it leaves the queue, and why it goes.
@@ -28,7 +27,10 @@ const goneState = "DELETED"
 // leastHold is how long a long poll must last to be cheaper than the reads that it stands in for.
 const leastHold = 2 * gce.QueuedPace
 
-var errNoInsert = errors.New("the insert of the VM is not listed")
+var (
+	errNoInsert   = errors.New("the insert of the VM is not listed")
+	errInsertRuns = &fault.Failure{Transient: true, Label: "insert_runs", Err: errors.New("the VM has gone, but its insert has yet to say why")}
+)
 
 // history reads the operations on the VM that has the ID or, if that is empty, on the latest of its name.
 func history(ctx context.Context, c *core.Client, r names.Ref, id string) (gcev1.History, error) {
@@ -91,10 +93,14 @@ func epitaph(ctx context.Context, c *core.Client, r names.Ref, id string, typed 
 	}
 	cause, byUser := causeOfEnd(ops)
 	insert := ops.Latest("insert")
-	if cause == nil && insert.GetStatus() != computepb.Operation_DONE {
+	ended := insert.GetStatus() == computepb.Operation_DONE
+	switch {
+	case cause != nil:
+	case !ended && insert != nil && id != "":
+		return lifecycle.Info{}, errInsertRuns
+	case !ended:
 		return lifecycle.Info{}, nil
-	}
-	if cause == nil {
+	default:
 		cause = []fault.Detail{{Message: "the service deleted the VM and gave no reason, as it may when the wait runs out"}}
 	}
 	// The operations may be those of a VM that was made just after the read that missed it.
@@ -106,12 +112,21 @@ func epitaph(ctx context.Context, c *core.Client, r names.Ref, id string, typed 
 		return lifecycle.Info{}, nil
 	}
 	if typed == nil {
-		cause, typed = withoutQuotes(cause, insert.GetName()), &fault.Input{}
+		typed = &fault.Input{Unseen: true} // the VM went unread, and took its secrets with it
 	}
 	status := lifecycle.Status(capq.PhaseEnded, goneState, cause, nil, *typed)
 	info := gce.Info(r.Name, ops[0].GetTargetId(), lifecycle.Time(insert.GetInsertTime()), status)
 	info.ByUser = byUser
 	return info, nil
+}
+
+// withdrawn reports whether a delete of the VM is under way. One that waits can stay PENDING for long after that.
+func withdrawn(ctx context.Context, c *core.Client, r names.Ref, id string) (bool, error) {
+	ops, err := history(ctx, c, r, id)
+	if fault.Transient(err) {
+		return false, err
+	}
+	return ops.Has("delete"), nil // where the operations may not be listed, the state stands
 }
 
 // explainStop says why a VM is stopping, which the VM itself does not.
@@ -133,27 +148,16 @@ func explainStop(ctx context.Context, c *core.Client, v *VM) error {
 // causeOfEnd puts the service's own acts before a delete, which may only be clearing up after them.
 func causeOfEnd(ops gcev1.History) (cause []fault.Detail, byUser bool) {
 	outcome, _ := gcev1.Progress(ops.Latest("insert"), nil) // with no insert, it has no Details
-	withdrawn := slices.ContainsFunc(outcome.Details, func(d fault.Detail) bool { return d.Code == "OPERATION_CANCELED_BY_USER" })
+	canceled := slices.ContainsFunc(outcome.Details, func(d fault.Detail) bool { return d.Code == "OPERATION_CANCELED_BY_USER" })
 	switch {
-	case len(outcome.Details) > 0 && !withdrawn:
+	case len(outcome.Details) > 0 && !canceled:
 		return outcome.Details, false
 	case ops.Has("compute.instances.preempted"):
 		return []fault.Detail{{Message: "the service preempted the VM"}}, false
 	case ops.Has("compute.instances.deferredDelete"):
 		return []fault.Detail{{Message: "the service deleted the VM at the end of its run"}}, false
-	case withdrawn || ops.Has("delete"):
+	case canceled || ops.Has("delete"):
 		return []fault.Detail{{Message: "a user deleted the VM"}}, true
 	}
 	return nil, false
-}
-
-// withoutQuotes drops any message of the service's that may repeat a secret. It is
-// for a VM that went unread, and took with it the secrets that would be looked for.
-func withoutQuotes(details []fault.Detail, operation string) []fault.Detail {
-	for i, d := range details {
-		if d.Code != "" && vmspec.MayQuoteSpec(d) {
-			details[i] = fault.Detail{Code: d.Code, Reason: d.Reason, Message: "for the message, see gcloud compute operations describe " + operation}
-		}
-	}
-	return details
 }

@@ -159,12 +159,12 @@ func whoEmptied(ctx context.Context, c *core.Client, r names.Ref, group *compute
 
 // readSecrets reads the template, if the service reports an error that may quote it.
 func (f found) readSecrets(ctx context.Context, c *core.Client, r names.Ref) (fault.Input, error) {
-	if len(f.failure()) == 0 && !slices.ContainsFunc(f.holdup(), vmspec.MayQuoteSpec) {
+	if len(f.failure()) == 0 && !slices.ContainsFunc(f.holdup(), fault.Detail.MayQuoteSpec) {
 		return fault.Input{}, nil
 	}
 	template, err := gcev1.GetRegionTemplate(ctx, c, regionalPart(r))
-	if err != nil && !fault.Gone(err) {
-		return fault.Input{}, err
+	if fault.Gone(err) {
+		return fault.Input{Unseen: true}, nil
 	}
-	return vmspec.Input(template.GetProperties()), nil
+	return vmspec.Input(template.GetProperties()), err
 }

@@ -18,6 +18,7 @@ type census struct {
 	absent   int32 // places that have no VM
 	underWay int32 // VMs that are starting or running
 	halted   int32 // VMs that have stopped, and still have their disks
+	silent   bool  // the reply has none of coming, settled and going
 }
 
 func count(group *computepb.InstanceGroupManager) census {
@@ -31,17 +32,26 @@ func count(group *computepb.InstanceGroupManager) census {
 		absent:   vms.GetNonExistent(),
 		underWay: vms.GetProvisioning() + vms.GetStaging() + vms.GetRunning(),
 		halted:   vms.GetStopped() + vms.GetSuspended() + vms.GetTerminated(),
+		silent:   actions == nil,
 	}
 }
 
 // holdsVMs is true unless the group says that each of its places is empty or yet to be filled.
 func (c census) holdsVMs() bool { return c.settled > 0 && c.target > c.absent }
 
+// mayHoldVMs is also true if the reply does not say what is in the places.
+func (c census) mayHoldVMs() bool {
+	return c.holdsVMs() || (c.silent && c.target > c.absent)
+}
+
+// left counts the places whose VM is not known to have gone or stopped.
+func (c census) left() int32 { return c.target - c.absent - c.halted }
+
 // started reports whether Google has begun to give the group its VMs.
 func (c census) started() bool { return c.underWay > 0 || c.holdsVMs() }
 
 // spent reports whether no VM runs, and none is to come.
-func (c census) spent() bool { return c.coming == 0 && c.target <= c.absent+c.halted }
+func (c census) spent() bool { return c.coming == 0 && c.left() <= 0 }
 
 // emptied reports whether the group's own counts, and not its request, say how it ended.
 func (f found) emptied() bool {

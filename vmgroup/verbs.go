@@ -40,8 +40,8 @@ func List(ctx context.Context, c *capq.Client, parent Parent) iter.Seq2[*Group, 
 	return kind.List(ctx, c, parent.internal())
 }
 
-// Wait returns when the group has all of its VMs. If it never can, the error is
-// [capq.ErrUnfulfilled] with the cause, or [capq.ErrNotFound] if it was deleted.
+// Wait returns when the group has all of its VMs. If it never can, or has lost some,
+// the error is [capq.ErrUnfulfilled] with the cause, or [capq.ErrNotFound] if it was deleted.
 // Only ctx limits it, and giving up leaves the group queued.
 func Wait(ctx context.Context, c *capq.Client, ref Ref) (*Group, error) {
 	return kind.Wait(ctx, c, ref.internal())

@@ -21,6 +21,8 @@ const (
 	settlesWithin = time.Minute
 	// stuckAfter is how long an option may show no progress before a claim asks elsewhere too.
 	stuckAfter = 3 * time.Minute
+	// createsWithin takes its place while the service is known to be creating a request.
+	createsWithin = 10 * time.Minute
 	// vacateWithin is how long a request that is being withdrawn counts as in flight.
 	vacateWithin = 30 * time.Second
 )
@@ -37,7 +39,7 @@ type demand struct {
 // ask queues for the shortfall in order of preference, and elsewhere too for what is not promised.
 func (d *decider) ask() {
 	for _, e := range d.Entries {
-		if e.Stage == Sought && !d.passed(e.Began, surveyWithin) {
+		if d.Seeking(e) && !d.passed(e.Began, surveyWithin) {
 			return // what it finds may make the others needless
 		}
 	}
@@ -107,7 +109,8 @@ func (d *decider) coming(e Entry, moved time.Time) bool {
 // promising reports whether a request that waits is reason not to ask elsewhere yet.
 func (d *decider) promising(e Entry, moved time.Time) bool {
 	if d.Mode == Claim {
-		return e.Stage != Stalled && !d.passed(moved, stuckAfter)
+		creating := e.Stage == Planned && (e.ID != "" || d.News[e.Resource].Underway) && !d.passed(e.TriedAt, createsWithin)
+		return creating || (e.Stage != Stalled && !d.passed(moved, stuckAfter))
 	}
 	// A failure starts the next at once.
 	failedSince := slices.ContainsFunc(d.Options, func(o Option) bool { return o.FailedAt.After(e.Began) })

@@ -111,14 +111,15 @@ func (d *decider) shortfall() int {
 
 // grant takes as many of the requests that are up as are wanted, oldest first.
 func (d *decider) grant() {
-	ripe := slices.DeleteFunc(d.ripe, func(e *Entry) bool { return e.Stage != Settling || d.option(e.Option) == nil })
+	ripe := slices.DeleteFunc(d.ripe, func(e *Entry) bool { return e.Stage != Settling })
 	slices.SortStableFunc(ripe, func(a, b *Entry) int { return a.Roster.Since.Compare(b.Roster.Since) })
 	fresh := map[string]bool{}
 	for _, e := range ripe[:min(len(ripe), d.shortfall())] {
 		e.Move(Granted, d.Now)
 		fresh[e.Resource] = true
-		o := d.option(e.Option)
-		o.Failures, o.FailedAt, o.RetryAt, o.Problem, o.Barred = 0, time.Time{}, time.Time{}, Problem{}, false
+		if o := d.option(e.Option); o != nil {
+			o.Failures, o.FailedAt, o.RetryAt, o.Problem, o.Barred = 0, time.Time{}, time.Time{}, Problem{}, false
+		}
 	}
 	// New grants go last, so that which are newest does not rest on a clock.
 	if len(fresh) > 0 {
@@ -150,7 +151,10 @@ func (d *decider) withdraw() {
 	wanted, beaten := d.shortfall(), d.Has(Granted, Lost)
 	kept := map[string]int{}
 	for _, e := range d.byProspect() {
+		s := d.News[e.Resource].Sighting
 		switch {
+		case d.option(e.Option) == nil && wanted > 0 && e.Tries > 0 && (s.Presence == Unread || s.Err != nil):
+			// Its candidate has gone, but it may have been granted while no process ran, and hold a job.
 		case kept[e.Option] >= wanted || d.option(e.Option) == nil:
 			e.Spare = e.Origin == Running || (e.Origin == Attached && !beaten)
 			e.Move(Removing, d.Now)

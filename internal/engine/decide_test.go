@@ -54,6 +54,7 @@ func TestDecide(t *testing.T) {
 		race       = func(p Policy) func(*Record, *Facts) { return func(_ *Record, f *Facts) { f.Policy = p } }
 		release    = func(r *Record, _ *Facts) { r.Intent = Release }
 		renew      = func(r *Record, _ *Facts) { r.Renew = true }
+		triedTwice = func(r *Record, _ *Facts) { r.Entries[0].Unanswered = []Try{{Number: 1}, {Number: 2}} }
 		opened     = func(_ *Record, f *Facts) { f.Draft = nil }
 	)
 	// In what is wanted, + is a new entry and ! says that an insert is to be sent.
@@ -77,8 +78,12 @@ func TestDecide(t *testing.T) {
 		"or, with Renew, made good":                 {record(1, "a1:granted"), news{"a1": lost}, renew, "a1:removing a+:planned!"},
 		"a lower count gives back the newest":       {record(1, "b1:granted a1:granted"), nil, nil, "b1:granted a1:removing"},
 		"but what is lost first":                    {record(1, "b1:lost a1:granted"), nil, nil, "b1:removing a1:granted"},
-		"a candidate that has gone is withdrawn":    {record(2, "z1:granted z2:stalled"), nil, opened, "z1:granted z2:removing"},
+		"a candidate that has gone is withdrawn":    {record(2, "z1:granted z2:stalled"), news{"z2": stockout}, opened, "z1:granted z2:removing"},
+		"but only once it has been read":            {record(1, "z1:stalled"), news{"z1": unreadable}, opened, "z1:stalled"},
+		"as it may hold a job":                      {record(1, "z1:stalled"), news{"z1": up}, opened, "z1:granted"},
 		"a failure moves on to the next":            {record(1, "a1:planned"), news{"a1": refused(capq.ErrStockout)}, nil, "a1:removing b+:planned!"},
+		"unless another try may land":               {record(1, "a1:planned"), news{"a1": refused(capq.ErrQuota)}, triedTwice, "a1:planned"},
+		"until that has had time to show":           {record(1, "a1:planned"), news{"a1": {Sighting: absent.Sighting, Answers: refused(capq.ErrQuota).Answers, Watched: time.Minute}}, triedTwice, "a1:removing b+:planned!"},
 		"another process's insert is given time":    {record(1, "a1:planned"), news{"a1": absent}, nil, "a1:planned"},
 		"and then sent again":                       {record(1, "a1:planned"), news{"a1": absent}, after(time.Minute), "a1:planned!"},
 		"a release removes everything":              {record(2, "a1:granted a2:planned b1:stalled"), news{"b1": up}, release, "a1:removing a2:removing b1:removing"},

@@ -19,7 +19,8 @@ const (
 	// MaxCount is the most grants that one record may want.
 	MaxCount = 1000
 	// maxStem leaves room in a request's name for the names of its machines.
-	maxStem = 30
+	maxStem    = 30
+	nameDigits = 12
 )
 
 // ErrUnreadable marks a record that this release cannot use. Trying again does not help.
@@ -79,7 +80,8 @@ func (r *Record) check(name string) error {
 
 // Owns reports whether a resource has the form of name that the claim gives its requests.
 func (r *Record) Owns(resource string) bool {
-	return strings.HasPrefix(names.Last(resource), r.stem())
+	digest, hasStem := strings.CutPrefix(names.Last(resource), r.stem())
+	return hasStem && len(digest) == nameDigits && strings.Trim(digest, "0123456789abcdef") == ""
 }
 
 func (r *Record) stem() string {
@@ -88,5 +90,5 @@ func (r *Record) stem() string {
 
 // requestName makes up the name of a request. It follows from a random request ID, so none is used twice.
 func (r *Record) requestName(requestID string) string {
-	return r.stem() + lifecycle.Digest([]byte(r.ID + requestID))[:12]
+	return r.stem() + lifecycle.Digest([]byte(r.ID + requestID))[:nameDigits]
 }

@@ -19,6 +19,8 @@ const (
 	// jobPatience is how long a pass waits for the calls that it has begun. Those
 	// that take longer go on, and a later pass has their results.
 	jobPatience = 3 * time.Second
+	// firstPatience is for a process's first reads, as it may make no other pass.
+	firstPatience = 6 * time.Second
 	// maxConflicts is how often a pass decides again before it leaves the record to others.
 	maxConflicts = 5
 )
@@ -59,6 +61,8 @@ type Snapshot struct {
 	Record *Record
 	// Trouble is why an entry's latest call failed, by resource.
 	Trouble map[string]error
+	// UpAt is when this process last knew all of a grant's machines to be up, by resource. It is zero if they may not be.
+	UpAt map[string]time.Time
 	// Recheck is when the next pass is due.
 	Recheck time.Duration
 	// CanQueue says that this process has the record's candidates.
@@ -82,11 +86,15 @@ func (en *Engine) Pass(ctx context.Context, diligence Diligence) (Snapshot, erro
 	}
 	defer unlock()
 	began := time.Now()
+	patience := jobPatience
+	if len(en.Memory.tracks) == 0 && en.Mode == Claim {
+		patience = firstPatience
+	}
 	record, version, err := en.load(ctx)
 	if err != nil || record == nil {
 		return Snapshot{}, err
 	}
-	await(ctx, en.startJobs(ctx, record, diligence))
+	await(ctx, en.startJobs(ctx, record, diligence), patience)
 	for conflicts := 0; ctx.Err() == nil; conflicts++ {
 		decision := Decide(record, en.facts(record))
 		if decision.Record.Equal(record) {
@@ -135,12 +143,12 @@ func (en *Engine) act(ctx context.Context, before *Record, d Decision, began tim
 			jobs = append(jobs, en.start(ctx, t, e, t.removeAt(removalPace)))
 		}
 	}
-	await(ctx, jobs)
+	await(ctx, jobs, jobPatience)
 	return en.snapshot(d.Record, d.Alarm)
 }
 
-func await(ctx context.Context, jobs []<-chan struct{}) {
-	ctx, cancel := context.WithTimeout(ctx, jobPatience)
+func await(ctx context.Context, jobs []<-chan struct{}, patience time.Duration) {
+	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	for _, done := range jobs {
 		select {

@@ -101,6 +101,8 @@ func (en *Engine) send(ctx context.Context, w *work, e Entry) Outcome {
 		return w.answer(try.Number, Unsent, err)
 	case err != nil:
 		return w.answer(try.Number, Refused, err)
+	case op.Err() != nil: // the service remembers the request ID, and how an earlier try ended
+		return w.answer(try.Number, Refused, op.Err())
 	}
 	w.failed(nil)
 	w.op, w.opTry, w.due = op, try.Number, op.Due()

@@ -10,6 +10,7 @@ import (
 
 	"github.com/capq-go/capq/internal/fault"
 	"github.com/capq-go/capq/internal/lro"
+	"github.com/capq-go/capq/internal/watch"
 )
 
 const (
@@ -32,6 +33,9 @@ func (en *Engine) startJobs(ctx context.Context, r *Record, diligence Diligence)
 		if time.Since(t.sightedAt) > freshFor {
 			t.dropSighting()
 		}
+		if e.Stage.Open() && r.option(e.Option) == nil && t.failures == 0 {
+			t.request, t.due = watch.Cursor{}, time.Time{} // it is read once more before it is withdrawn
+		}
 		eager := diligence == Everything && t.failures == 0
 		switch {
 		case !t.sightedAt.IsZero(), time.Until(t.due) > 0 && !eager:
@@ -51,13 +55,15 @@ func (en *Engine) startJobs(ctx context.Context, r *Record, diligence Diligence)
 // freshFor is how old a sighting may be when a pass begins, and spare it a read.
 const freshFor = 5 * time.Second
 
-// spreading reports whether an option has yet to be asked.
+// spreading reports whether an option has yet to be asked for all that is lacking.
 func (r *Record) spreading() bool {
-	asked := map[string]bool{}
+	asked, lacking := map[string]int{}, r.Count-r.Tally(Stage.Held)
 	for _, e := range r.Entries {
-		asked[e.Option] = true
+		if e.Stage.Open() {
+			asked[e.Option]++
+		}
 	}
-	return slices.ContainsFunc(r.Options, func(o Option) bool { return !o.Barred && !asked[o.Fingerprint] })
+	return slices.ContainsFunc(r.Options, func(o Option) bool { return !o.Barred && asked[o.Fingerprint] < lacking })
 }
 
 // start runs a job in the background. It is not cut short with the pass, as the next pass can use its result.
@@ -90,7 +96,7 @@ func (w *work) failed(err error) bool {
 }
 
 func (en *Engine) snapshot(r *Record, alarm time.Time) Snapshot {
-	s := Snapshot{Record: r, Trouble: map[string]error{}, Recheck: maxRecheck, CanQueue: en.canQueue(r)}
+	s := Snapshot{Record: r, Trouble: map[string]error{}, UpAt: map[string]time.Time{}, Recheck: maxRecheck, CanQueue: en.canQueue(r)}
 	if !alarm.IsZero() {
 		s.Recheck = min(s.Recheck, time.Until(alarm))
 	}
@@ -105,6 +111,12 @@ func (en *Engine) snapshot(r *Record, alarm time.Time) Snapshot {
 			t.shown, s.Recheck = t.trouble, 0
 		default:
 			t.shown, s.Recheck = t.trouble, min(s.Recheck, time.Until(t.due))
+		}
+		if t.idle() {
+			t.shownUp = t.upAt
+		}
+		if e.Stage == Granted {
+			s.UpAt[e.Resource] = t.shownUp
 		}
 		if t.shown != nil {
 			s.Trouble[e.Resource] = t.shown

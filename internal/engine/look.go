@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"errors"
+	"math/rand/v2"
 	"slices"
 	"time"
 
@@ -46,7 +47,8 @@ func paceOf(e Entry, hinted bool) time.Duration {
 
 // look reads what a decision about the entry needs, unless a shared list says that nothing has changed.
 func (w *work) look(ctx context.Context, e Entry, spreading, unchecked bool) {
-	ctx = w.h.Client.Scheduler.Polling(ctx)
+	// The order is random, so that processes that live for one pass come to every entry in time.
+	ctx = w.h.Client.Scheduler.PollingFrom(ctx, time.Now().Add(-rand.N(time.Millisecond)))
 	var s Sighting
 	switch e.Stage {
 	case Sought:
@@ -87,6 +89,9 @@ func (w *work) lookAtQueue(ctx context.Context, e Entry, spreading bool) Sightin
 	if hinted && e.Stage != Settling && !stalling && !unseen && !w.request.Due(glance, watch.SlowestWaiting, time.Now()) {
 		return Sighting{}
 	}
+	if hinted && glance.Settled { // a likely grant goes ahead of those that likely still wait
+		ctx = w.h.Client.Scheduler.PollingFrom(ctx, time.Now().Add(-time.Second-rand.N(time.Millisecond)))
+	}
 	s := w.readOpen(ctx, e, spreading)
 	if s.Err == nil {
 		w.request.Read(glance, time.Now())
@@ -126,6 +131,8 @@ func (w *work) lookAtGrant(ctx context.Context, e Entry) (s Sighting) {
 		if s.Inspected {
 			w.machines.Read(glance, time.Now())
 		}
+	} else if glance.Settled || !w.upAt.IsZero() {
+		w.upAt = time.Now()
 	}
 	lost := s.Inspected && s.Verdict == lifecycle.OneLost
 	// A claim's machines that outlive their request owe nothing more to it.
@@ -191,6 +198,8 @@ func (w *work) strays(ctx context.Context, e Entry) ([]lifecycle.Machine, error)
 func (w *work) read(ctx context.Context, e Entry) Sighting {
 	v, err := w.h.Read(ctx)
 	switch {
+	case err == nil && w.copied(e, v):
+		return Sighting{Presence: Absent}
 	case err == nil:
 		w.h.Report(ctx, w.status, v.Info)
 		w.status = &v.Status
@@ -207,6 +216,12 @@ func (w *work) read(ctx context.Context, e Entry) Sighting {
 	}
 	end.Status.Err = w.redact(end.Status.Err)
 	return Sighting{Presence: Absent, View: lifecycle.View{Info: end}}
+}
+
+// copied reports whether a VM has only the name of a claim's request, as when a person makes a lost one again by hand.
+func (w *work) copied(e Entry, v lifecycle.View) bool {
+	isVM := w.h.Insertion == lifecycle.EndsWhenGranted
+	return w.policy.Mode == Claim && isVM && v.ID != e.ID && v.Tag != lifecycle.TagOf(e.RequestID)
 }
 
 // redact hides what the candidate knows to be secret, as a reply need not have the metadata that it quotes.
@@ -228,5 +243,9 @@ func (w *work) inspect(ctx context.Context, s *Sighting, roster lifecycle.Roster
 	if s.Err == nil {
 		s.Inspected = true
 		s.Verdict, s.Why = lifecycle.Judge(roster, s.Machines)
+		w.upAt = time.Time{}
+		if s.Verdict == lifecycle.AllUp {
+			w.upAt = time.Now()
+		}
 	}
 }

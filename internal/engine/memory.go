@@ -43,6 +43,8 @@ type track struct {
 	tries     int           // of the entry, as last loaded
 	triesSeen time.Time     // when that last changed
 	shown     error         // trouble, as of when no job ran
+	shownUp   time.Time     // upAt, likewise
+	underway  bool          // whether there was an op, likewise
 	offered   bool          // the latest decision had its results
 	work
 }
@@ -55,6 +57,7 @@ type work struct {
 	sighting  Sighting
 	sightedAt time.Time
 	status    *capq.Status // the latest that was read
+	upAt      time.Time    // when its machines were last known to be up
 	failures  int          // jobs in a row
 	trouble   error
 	secrets   []string
@@ -123,6 +126,9 @@ func (t *track) rebase(e Entry) {
 	if soon := onGrid(paceOf(e, false)); e.Stage == Queued && t.due.After(soon) {
 		t.due = soon // its insert was slow, but its grant need not be
 	}
+	if e.Stage == Granted && t.upAt.IsZero() {
+		t.due = time.Time{} // another process granted it
+	}
 	if e.Stage != Planned && e.Stage != Removing {
 		t.op = nil
 	}
@@ -149,6 +155,10 @@ func (m *Memory) news(r *Record) map[string]News {
 			}
 			news.Sighting, news.Answers, news.Removal, news.Inserting = t.sighting, t.answers, t.removal, t.op != nil
 		}
+		if t.idle() {
+			t.underway = t.op != nil
+		}
+		news.Underway = t.underway
 		all[e.Resource] = news
 	}
 	return all

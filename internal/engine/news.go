@@ -13,6 +13,8 @@ type News struct {
 	Answers []Answer
 	// Inserting says that one of them, or its operation, is still under way.
 	Inserting bool
+	// Underway says that the service is working on one.
+	Underway bool
 	// Watched is how long this process has known of the latest try, by its own clock.
 	Watched time.Duration
 	Removal Removal
@@ -65,9 +67,6 @@ type Answer struct {
 // Removal is the end of one attempt to remove a request.
 type Removal struct {
 	Ended bool
-	// Strays are VMs of an earlier race, if Checked says that they were looked for.
-	Checked bool
-	Strays  []lifecycle.Machine
 	// Err is why the request or its machines remain.
 	Err error
 	// Final says that no insert could still land when the attempt began.

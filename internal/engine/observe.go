@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/capq-go/capq"
+	"github.com/capq-go/capq/internal/fault"
 	"github.com/capq-go/capq/internal/lifecycle"
 )
 
@@ -48,6 +49,9 @@ func (d *decider) observe(e *Entry, news News) {
 func (d *decider) progress(e *Entry, news News) {
 	s, v := news.Sighting, news.Sighting.View
 	switch {
+	case e.Stage == Planned && e.ID == "" && fault.Disabled(s.Err, e.project()):
+		d.fail(e, NewProblem(s.Err))
+		d.dropped[e.Resource] = true // an API that is off has made nothing
 	case s.Presence == Unread:
 	case s.Presence == Present && e.ID == "" && d.Mode != Claim && v.Match == lifecycle.Unlike:
 		d.fail(e, NewProblem(fmt.Errorf("%w by another request", capq.ErrAlreadyExists)))
@@ -137,6 +141,8 @@ func (d *decider) missing(e *Entry, news News) {
 	case s.Inspected && s.Verdict == lifecycle.AllUp && d.outlives(e):
 		d.settle(e, s) // it was granted and forgotten while no process ran
 	case s.Err != nil, news.Inserting:
+	case e.ID != "" && e.Stage == Planned && !s.View.Over() && d.Mode == Claim:
+		d.fail(e, NewProblem(lifecycle.Unfulfilled("the request went while it was being created; gcloud's list of operations says why", nil)))
 	case e.ID != "" || e.Stage != Planned || s.View.Over():
 		d.fail(e, d.deleted(s.View))
 	case d.Draft == nil && d.landed(e, news):
@@ -198,11 +204,26 @@ func (d *decider) guard(e *Entry, s Sighting) {
 	if !loss.IsZero() {
 		e.Problem = loss
 		e.Move(Lost, d.Now)
+		e.keepStates(s.Machines)
+	}
+}
+
+// keepStates gives each machine of a lost grant the state that was last read, and none if it was not found.
+func (e *Entry) keepStates(found []lifecycle.Machine) {
+	states := map[string]string{}
+	for _, m := range found {
+		states[m.Name] = m.State
+	}
+	e.Machines = slices.Clone(e.Machines)
+	for i := range e.Machines {
+		e.Machines[i].State = states[e.Machines[i].Name]
 	}
 }
 
 func (d *decider) removed(e *Entry, r Removal) {
 	switch {
+	case e.ID == "" && fault.Disabled(r.Err, e.project()):
+		d.dropped[e.Resource] = true
 	case r.Err != nil:
 		e.Problem = NewProblem(r.Err)
 		e.Move(Left, d.Now)

@@ -9,6 +9,7 @@ package engine
 
 import (
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/capq-go/capq"
@@ -172,6 +173,11 @@ func (e Entry) PublicMachines() []capq.Machine {
 		machines[i] = capq.Machine(m)
 	}
 	return machines
+}
+
+func (e Entry) project() string {
+	project, _, _ := strings.Cut(strings.TrimPrefix(e.Resource, "projects/"), "/")
+	return project
 }
 
 // Clone returns a copy whose options and entries can be set. The slices inside an entry are replaced, never changed.

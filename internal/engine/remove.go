@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/capq-go/capq/internal/lifecycle"
@@ -27,6 +28,9 @@ func (w *work) remove(ctx context.Context, e Entry, pace time.Duration) {
 		w.removal = Removal{Final: len(e.Unanswered) == 0}
 	}
 	progress := w.remover.Advance(ctx)
+	if errors.Is(progress.Err, lifecycle.ErrSpared) {
+		progress.Err = nil // ours has gone
+	}
 	w.due, w.trouble = progress.Due, progress.Err
 	if !progress.Finished {
 		w.due = time.Now().Add(max(time.Until(w.due), pace))
@@ -47,6 +51,7 @@ func (w *work) goal(e Entry) lifecycle.Goal {
 		goal.Roster = e.Roster.live()
 	}
 	if w.policy.Mode == Claim {
+		goal.While = func(v lifecycle.View) bool { return !w.copied(e, v) }
 		return goal
 	}
 	// A race's names may be others' too, and a person may mean to keep its machines.

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 
@@ -20,6 +21,10 @@ func (d *decider) survey(e *Entry, s Sighting) {
 	dead := (v.Over() && !v.Stopped) || (s.Inspected && s.Verdict == lifecycle.OneLost && len(running) == 0)
 	broken := v.Stopped || (s.Inspected && s.Verdict == lifecycle.OneLost)
 	switch {
+	case s.Presence == Unread && errors.Is(s.Err, capq.ErrPermission) && !fault.Transient(s.Err) && !fault.Disabled(s.Err, e.project()):
+		// The race goes on without it, but keeps looking, as the refusal may pass and show a job.
+		o := d.option(e.Option)
+		o.Barred, o.Problem = true, NewProblem(s.Err)
 	case s.Presence != Present && s.Err != nil && !fault.Transient(s.Err):
 		d.bar(e, s.Err)
 	case s.Presence == Unread:
@@ -44,6 +49,9 @@ func (d *decider) survey(e *Entry, s Sighting) {
 		d.attach(e, s)
 	}
 }
+
+// Seeking reports whether a race should wait to hear what is under an entry's name.
+func (r *Record) Seeking(e Entry) bool { return e.Stage == Sought && !r.option(e.Option).Barred }
 
 func stillBilling(machines []lifecycle.Machine) []lifecycle.Machine {
 	return slices.DeleteFunc(slices.Clone(machines), func(m lifecycle.Machine) bool {

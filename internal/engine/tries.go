@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/capq-go/capq"
+	"github.com/capq-go/capq/internal/fault"
 	"github.com/capq-go/capq/internal/lifecycle"
 )
 
@@ -16,7 +17,7 @@ const (
 	// strayWithin is how long after that one that got no answer may still land.
 	strayWithin = 2 * time.Minute
 	landsWithin = sendWithin + strayWithin
-	// resendAfter is how long another process's insert is given to show.
+	// resendAfter is how long another process's insert is given to show. It doubles with each try.
 	resendAfter = 15 * time.Second
 	// maxUnanswered is how many inserts of one part may come to nothing before its request is given up.
 	maxUnanswered = 6
@@ -29,9 +30,14 @@ func (d *decider) account(e *Entry, news News) {
 		if i < 0 || a.Outcome == InDoubt {
 			continue
 		}
+		part := e.Unanswered[i].Part
 		e.Unanswered = slices.Delete(slices.Clone(e.Unanswered), i, i+1)
 		if a.Outcome == Refused && e.Stage == Planned {
-			d.refused(e, a.Err)
+			d.refused(e, Try{a.Try, part}, a.Err)
+			// Nothing was made, and a removal would be forbidden too.
+			if part == e.FirstPart && len(e.Unanswered) == 0 && e.ID == "" && forbiddenOutright(a.Err) {
+				d.dropped[e.Resource] = true
+			}
 		}
 	}
 	if len(e.Unanswered) == 0 {
@@ -53,6 +59,12 @@ func (d *decider) account(e *Entry, news News) {
 	}
 }
 
+// forbiddenOutright leaves out an operation that failed, which may have left something.
+func forbiddenOutright(err error) bool {
+	_, outright := errors.AsType[*fault.Failure](err)
+	return outright && errors.Is(err, capq.ErrPermission)
+}
+
 func (e *Entry) unanswered(part string) (n int) {
 	for _, t := range e.Unanswered {
 		if t.Part == part {
@@ -68,11 +80,14 @@ func (d *decider) landed(e *Entry, news News) bool {
 	return !news.Inserting && (news.Watched >= landsWithin || d.Now.Sub(e.TriedAt) >= landsWithin+lifecycle.WorstSkew)
 }
 
-func (d *decider) refused(e *Entry, why error) {
+func (d *decider) refused(e *Entry, try Try, why error) {
 	taken := errors.Is(why, capq.ErrAlreadyExists)
+	overtaken := slices.ContainsFunc(e.Unanswered, func(t Try) bool { return t.Number > try.Number && t.Part != try.Part })
 	switch {
-	case (taken || errors.Is(why, capq.ErrQuota)) && len(e.Unanswered) > 0:
-		// It may have collided with an earlier try, which a sighting will show.
+	case overtaken: // its part was seen, so another try made it
+	case taken && len(e.Unanswered) > 0: // it may have collided with another try, which a sighting will show
+	case e.unanswered(try.Part) > 0:
+		e.Problem = NewProblem(why) // it counts only if the other try comes to nothing too
 	case taken && d.Mode == Claim && e.Tries > 1:
 	case taken && d.Mode != Claim && e.Tries == 1:
 		d.fail(e, NewProblem(why))
@@ -97,8 +112,12 @@ func (d *decider) resend() {
 			part = e.FirstPart
 		}
 		ownEnded := slices.ContainsFunc(news.Answers, func(a Answer) bool { return a.Try == e.Tries })
+		oneRefused := e.unanswered(part) > 0 && !e.Problem.IsZero()
 		switch {
-		case e.unanswered(part) > 0 && !ownEnded && !d.passed(e.TriedAt, resendAfter):
+		case oneRefused && (news.Watched >= showsWithin || d.landed(e, news)):
+			d.fail(e, e.Problem)
+		case oneRefused:
+		case e.unanswered(part) > 0 && !ownEnded && !d.passed(e.TriedAt, resendAfter<<min(e.unanswered(part)-1, 4)):
 		case e.unanswered(part) >= maxUnanswered && d.Mode == Claim && !d.landed(e, news):
 			// Replicas whose clocks differ can use up the tries in a moment, and one may yet land.
 		case e.unanswered(part) >= maxUnanswered:
@@ -118,7 +137,7 @@ func neverAppeared(answers []Answer) error {
 }
 
 func (d *decider) try(e *Entry, part string) {
-	e.Tries, e.TriedAt = e.Tries+1, d.Now
+	e.Tries, e.TriedAt, e.Problem = e.Tries+1, d.Now, Problem{}
 	e.Unanswered = append(slices.Clip(e.Unanswered), Try{e.Tries, part})
 	d.sends = append(d.sends, e.Resource)
 }

@@ -38,7 +38,7 @@ func verdict(f *Failure) string {
 		word  string
 	}{
 		{f.Transient, "transient"}, {f.Throttled, "throttled"}, {f.Unauthenticated, "unauthenticated"},
-		{f.Effect == MayHaveLanded, "landed?"}, {f.Effect == MayYetLand, "adrift"}, {Gone(f), "gone"}, {Disabled(f), "disabled"},
+		{f.Effect == MayHaveLanded, "landed?"}, {f.Effect == MayYetLand, "adrift"}, {Gone(f), "gone"}, {Disabled(f, "p"), "disabled"},
 	} {
 		if fact.holds {
 			words = append(words, fact.word)

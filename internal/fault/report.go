@@ -31,6 +31,7 @@ func (d Detail) String() string {
 // Input is what the caller typed in the request that an error is about.
 type Input struct {
 	Secrets     []string // metadata values, scripts and keys
+	Unseen      bool     // it may have other secrets, which are not at hand
 	Reservation bool     // it names or draws on a reservation
 	Spot        bool     // it asks for spot or best-effort capacity
 }
@@ -76,6 +77,9 @@ func newReport(status int, details []Detail, in Input, secrets *redactor) *Repor
 		quota, limit := findQuota(words, d.Metadata)
 		d.Quota, d.Limit = cmp.Or(d.Quota, quota), cmp.Or(d.Limit, limit)
 		statements = append(statements, statement{d, words})
+		if in.Unseen && d.MayQuoteSpec() {
+			d = d.withoutQuotes()
+		}
 		r.Details = append(r.Details, secrets.detail(d))
 	}
 	r.classes = classify(status, statements, in)
@@ -98,11 +102,18 @@ func (r *Report) Is(target error) bool { return slices.Contains(r.classes, targe
 // Unwrap returns the error of Google's client, if there was one.
 func (r *Report) Unwrap() error { return r.cause }
 
-// Disabled reports whether err says that the API is not enabled for the project,
-// or that the project has no alpha access. A missing permission is neither.
-func Disabled(err error) bool {
+// Disabled reports whether err says that the API is not enabled for the project, or that the project
+// has no alpha access. A missing permission is neither, nor is the API being off in a quota project.
+func Disabled(err error, project string) bool {
 	r, ok := errors.AsType[*Report](err)
-	return ok && r.disabled
+	return ok && r.disabled && !slices.ContainsFunc(r.Details, func(d Detail) bool { return d.aboutAnother(project) })
+}
+
+// aboutAnother reports whether an error names a project that is known not to be this one. An ID and a number cannot be compared.
+func (d Detail) aboutAnother(project string) bool {
+	consumer, named := strings.CutPrefix(d.Metadata["consumer"], "projects/")
+	isNumber := func(text string) bool { return strings.Trim(text, "0123456789") == "" }
+	return named && consumer != project && isNumber(consumer) == isNumber(project)
 }
 
 func join(sep string, parts ...string) string {

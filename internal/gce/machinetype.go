@@ -33,6 +33,8 @@ func HasGPUs(machineType string) bool {
 // LacksFlexStart reports whether Google is known not to offer a machine type for
 // flex-start. Attached says that the VM has accelerators besides those of its type.
 func LacksFlexStart(machineType string, attached bool) bool {
-	without := []string{"a4x", "e2", "n2", "n2d", "n4", "c2", "c2d", "c3", "c3d", "c4", "t2a", "t2d", "m1", "m2", "m3"}
-	return slices.Contains(without, Series(machineType)) || (Series(machineType) == "n1" && !attached)
+	without := []string{"a4x", "e2", "n2", "n2d", "n4", "n4a", "n4d", "c2", "c2d", "c3", "c3d", "c4", "c4a", "c4d",
+		"t2a", "t2d", "m1", "m2", "m3", "m4", "x4", "z3", "h3", "f1", "g1"}
+	n1 := Series(machineType) == "n1" || Series(machineType) == "custom"
+	return slices.Contains(without, Series(machineType)) || (n1 && !attached)
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"strings"
 
 	"cloud.google.com/go/compute/apiv1/computepb"
 
@@ -26,6 +27,18 @@ func HistoryOfID(ctx context.Context, c *core.Client, at names.Ref, id uint64) (
 func HistoryOfName(ctx context.Context, c *core.Client, at names.Ref, collection string) (History, error) {
 	filter := fmt.Sprintf(`targetLink eq ".*/%s/%s"`, collection, regexp.QuoteMeta(at.Name))
 	return history(ctx, c, at, filter, func(op *computepb.Operation) bool { return names.Last(op.GetTargetLink()) == at.Name })
+}
+
+// HistoryOfVMs reads the operations on every VM of a zone that has had one of these names, which are in order.
+func HistoryOfVMs(ctx context.Context, c *core.Client, at names.Ref, vms []string) (History, error) {
+	stem := vms[0]
+	for !strings.HasPrefix(vms[len(vms)-1], stem) {
+		stem = stem[:len(stem)-1]
+	}
+	return history(ctx, c, at, fmt.Sprintf(`targetLink eq ".*/instances/%s.*"`, regexp.QuoteMeta(stem)), func(op *computepb.Operation) bool {
+		_, found := slices.BinarySearch(vms, names.Last(op.GetTargetLink()))
+		return found
+	})
 }
 
 // history checks each operation itself too, as Google's filters can match more than they say.

@@ -115,6 +115,8 @@ type Driver struct {
 	Epitaph func(ctx context.Context, c *core.Client, ref names.Ref, id string, typed *fault.Input) (Info, error)
 	// AwaitGrant long-polls the insert of such a kind, and returns when that has ended.
 	AwaitGrant func(ctx context.Context, c *core.Client, ref names.Ref, id string) error
+	// Withdrawn reports whether a request of such a kind is being deleted, though it reads as queued.
+	Withdrawn func(ctx context.Context, c *core.Client, ref names.Ref, id string) (bool, error)
 
 	// RequestHints returns lists, other than that of its own collection, that show when a request may have changed.
 	RequestHints func(*core.Client, names.Ref) []watch.Hint

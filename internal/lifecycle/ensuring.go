@@ -82,6 +82,8 @@ func (e ensuring) afterRead(r Result) (ensuring, Action) {
 	case v.HalfMade() && r.Now.Sub(e.stillSince) < abandonedAfter:
 		e.tries++
 		return e, Action{Do: Read, Tries: e.tries, Err: Differs(v.Differs)}
+	case v.Stopped && v.Differs != "":
+		return e, finish(Differs(v.Differs)) // it may be anyone's
 	case v.Stopped:
 		return e, finish(errStopped)
 	case v.Over() || v.HalfMade():

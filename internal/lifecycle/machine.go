@@ -127,15 +127,15 @@ func (k *Kind[T]) Machines(ctx context.Context, c *capq.Client, ref names.Ref) (
 		case v.Status.Phase != capq.PhaseReady:
 			return fmt.Errorf("%w: a request has no machines while it is %s", capq.ErrWrongState, v.Status.State)
 		}
-		found, err := h.identifyAll(ctx, v.Roster)
+		found, err := h.IdentifyAll(ctx, v.Roster)
 		machines = Public(found)
 		return err
 	})
 	return machines, err
 }
 
-// identifyAll gives lists that lag time to catch up, until it knows whose every machine is.
-func (h *Handle) identifyAll(ctx context.Context, roster Roster) ([]Machine, error) {
+// IdentifyAll gives lists that lag time to catch up, until it knows whose every machine is.
+func (h *Handle) IdentifyAll(ctx context.Context, roster Roster) ([]Machine, error) {
 	for tries, began := 1, time.Now(); ; tries++ {
 		found, err := h.Identify(ctx, roster, ToRead)
 		if err != nil {

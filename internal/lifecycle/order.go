@@ -1,6 +1,7 @@
 package lifecycle
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
@@ -139,6 +140,9 @@ func (o *Order) match(v View) Match {
 	return Unlike
 }
 
+// TagOf returns the tag of the request that is made with a request ID.
+func TagOf(requestID string) string { return Digest([]byte(requestID))[:TagLength] }
+
 // Prepare fixes the request ID, the name and the bodies. An empty ID is a random
 // one, and an empty name or d.Tag follows from it, so that a repeat is the same request.
 func (h *Handle) Prepare(requestID string, d Draft) error {
@@ -146,17 +150,14 @@ func (h *Handle) Prepare(requestID string, d Draft) error {
 	if err != nil {
 		return err
 	}
-	digest := Digest([]byte(id))
 	if h.Ref.Name == "" {
-		h.Ref.Name = "capq-" + digest[TagLength:TagLength+12]
+		h.Ref.Name = "capq-" + Digest([]byte(id))[TagLength:TagLength+12]
 	}
 	if _, err := h.Scheme.Rule.NewName("Name", h.Ref.Name); err != nil {
 		return err
 	}
 	d.Ref = h.Ref
-	if d.Tag == "" {
-		d.Tag = digest[:TagLength]
-	}
+	d.Tag = cmp.Or(d.Tag, TagOf(id))
 	order, err := h.plan(d)
 	if err != nil {
 		return err

@@ -96,7 +96,9 @@ func (r Roster) owner(m Machine, care Care) Owner {
 	switch {
 	case m.Owner == Ours || m.Owner == Another:
 		return m.Owner
-	case r.Unique || m.Condition == Vacant:
+	case m.Condition == Vacant:
+		return Ours
+	case r.Unique && m.Owner == ByName: // someone may copy even a made-up name, so a doubt outweighs it
 		return Ours
 	case r.Predates(m.Created):
 		return Another
@@ -132,15 +134,23 @@ func oldest(machines []*Machine) Machine {
 type rivals struct {
 	stale   bool            // it does not yet show the request as fulfilled
 	granted map[string]bool // names that a later request was fulfilled with
+	earlier map[string]bool // names that an earlier one was, perhaps only after ours
 	waiting map[string]bool // names that a request may be getting now
+}
+
+func noRivals() rivals {
+	return rivals{granted: map[string]bool{}, earlier: map[string]bool{}, waiting: map[string]bool{}}
 }
 
 // add notes the names of another request, which has not ended.
 func (rv rivals) add(v View, ours Roster) {
 	for _, name := range v.Roster.Names {
-		if v.Status.Phase != capq.PhaseReady {
+		switch {
+		case v.Status.Phase != capq.PhaseReady:
 			rv.waiting[name] = true
-		} else if !v.Created.Before(ours.Since) {
+		case v.Created.Before(ours.Since):
+			rv.earlier[name] = true
+		default:
 			rv.granted[name] = true
 		}
 	}
@@ -150,11 +160,13 @@ func (rv rivals) add(v View, ours Roster) {
 // is the oldest such machine. The result is ByName while a list may yet show a rival.
 func (rv rivals) settle(m, first Machine, r Roster, care Care, now time.Time) Owner {
 	young := now.Sub(m.Created).Abs() < listLag && m.Created.Sub(r.Since) > 2*listLag
+	afterARun := r.RunFor != 0 && m.Created.Sub(r.Since) > r.RunFor // so ours may have come and gone
 	switch {
 	case rv.granted[m.Name]:
 		return Another // ours must have gone for that request to get the name
 	case m.Owner == Unproved,
 		rv.waiting[m.Name] && m.Condition == NotUpYet,
+		rv.earlier[m.Name] && afterARun && care != ToRead,
 		m.RunFor != 0 && r.RunFor != 0 && m.RunFor != r.RunFor,
 		!first.Created.IsZero() && m.Created.Sub(first.Created) > madeAtOnce:
 		return Unproved
@@ -192,7 +204,8 @@ func (h *Handle) Identify(ctx context.Context, roster Roster, care Care) ([]Mach
 }
 
 func (h *Handle) findRivals(ctx context.Context, roster Roster) (rivals, error) {
-	rv := rivals{stale: h.last != nil && h.last.Phase == capq.PhaseReady, granted: map[string]bool{}, waiting: map[string]bool{}}
+	rv := noRivals()
+	rv.stale = h.last != nil && h.last.Phase == capq.PhaseReady
 	var others []View
 	err := lro.Pages(ctx, func(ctx context.Context, token string) (lro.Page[View], error) {
 		return h.erased.pageViews(ctx, h.Client, h.Ref.Parent(), token, watch.Full)

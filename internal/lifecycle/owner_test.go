@@ -20,7 +20,10 @@ func TestWhoseAMachineIs(t *testing.T) {
 		want    Owner
 	}{
 		"no rival":                  {Roster{}, made(time.Hour, ByName), rivals{}, Ours},
-		"a made-up name":            {Roster{Unique: true}, made(time.Hour, Unproved), rivals{granted: vm}, Ours},
+		"a made-up name":            {Roster{Unique: true}, made(time.Hour, ByName), rivals{granted: vm}, Ours},
+		"a copy of a made-up name":  {Roster{Unique: true}, made(time.Hour, Unproved), rivals{}, Unproved},
+		"an earlier request had it": {Roster{RunFor: time.Hour}, made(time.Minute, ByName), rivals{earlier: vm}, Ours},
+		"or got it after our run":   {Roster{RunFor: time.Hour}, made(2*time.Hour, ByName), rivals{earlier: vm}, Unproved},
 		"older than the request":    {Roster{}, made(-time.Hour, ByName), rivals{}, Another},
 		"newer than the grant":      {Roster{Until: noon.Add(time.Minute)}, made(time.Hour, ByName), rivals{}, Another},
 		"a later request has it":    {Roster{}, made(time.Hour, ByName), rivals{granted: vm}, Another},

@@ -6,6 +6,7 @@ import (
 
 	"github.com/capq-go/capq"
 	"github.com/capq-go/capq/internal/core"
+	"github.com/capq-go/capq/internal/fault"
 	"github.com/capq-go/capq/internal/lro"
 	"github.com/capq-go/capq/internal/names"
 	"github.com/capq-go/capq/internal/watch"
@@ -30,10 +31,27 @@ func (h *Handle) Read(ctx context.Context) (View, error) {
 		read = h.Order.read
 	}
 	v, err := read(ctx, h)
+	if err == nil && h.mayBeWithdrawn(v) {
+		v.Info, err = h.checkWithdrawn(ctx, v.Info)
+	}
 	if err == nil {
 		h.saw(v.Info)
 	}
 	return v, err
+}
+
+// mayBeWithdrawn is true of another call's request that is about to be attached to, or was found to be withdrawn before.
+func (h *Handle) mayBeWithdrawn(v View) bool {
+	attaching := h.Order != nil && v.Match != Proved && (h.last == nil || h.last.Phase == capq.PhaseDeleting)
+	return attaching && h.Insertion == EndsWhenGranted && v.Status.Phase == capq.PhaseQueued
+}
+
+func (h *Handle) checkWithdrawn(ctx context.Context, info Info) (Info, error) {
+	withdrawn, err := h.Withdrawn(ctx, h.Client, h.Ref, info.ID)
+	if withdrawn {
+		info.Status, info.ByUser = Status(capq.PhaseDeleting, info.Status.State, nil, nil, fault.Input{}), true
+	}
+	return info, err
 }
 
 func (k *Kind[T]) readView(ctx context.Context, h *Handle) (View, error) {

@@ -52,6 +52,9 @@ const (
 
 var errStopped = fmt.Errorf("%w: its machines have stopped but still exist, with their disks; Delete it with capq.DestroyMachines()", capq.ErrFulfilled)
 
+// maxRefusals is how often the delete of a part may be refused, as it is for good if something else uses the part.
+const maxRefusals = 20
+
 // A removal decides how to take one request away. It reads before every change,
 // and finishes well only when a read says that the request is gone.
 type removal struct {
@@ -151,9 +154,11 @@ func (m removal) step() (removal, Action) {
 	switch {
 	case m.While != nil && !m.While(v):
 		return m, finish(ErrSpared)
+	case v.HalfMade() && m.trouble != nil && m.answered >= maxRefusals:
+		return m, finish(m.trouble)
 	case v.HalfMade() && v.Status.Phase == capq.PhaseCreating:
 		return m, m.change(Remove)
-	case v.Status.Phase == capq.PhaseReady || v.Stopped:
+	case v.Status.Phase == capq.PhaseReady || v.Stopped || v.Repairing:
 		return m.dispose()
 	case v.Status.Phase == capq.PhaseQueued || v.Status.Phase == capq.PhaseUnknown:
 		return m, m.withdraw()

@@ -30,7 +30,7 @@ func Attribute(roster Roster, machines []Machine, others []View) {
 	if len(open) == 0 {
 		return
 	}
-	rv := rivals{granted: map[string]bool{}, waiting: map[string]bool{}}
+	rv := noRivals()
 	for _, v := range others {
 		if !v.Over() {
 			rv.add(v, roster)

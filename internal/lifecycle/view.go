@@ -22,6 +22,10 @@ type Info struct {
 	ByUser bool
 	// Stopped says that the request has ended, but that deleting it would still destroy machines.
 	Stopped bool
+	// Repairing says that it is provisioning again, and has had its machines.
+	Repairing bool
+	// Loss says what a request that is ready is known to have lost, if anything.
+	Loss string
 	// LastPart is the newest part that exists, for a kind that is made of several
 	// resources. NextPart is the one to make next, or empty once all exist.
 	LastPart, NextPart string

@@ -8,12 +8,17 @@ import (
 
 	"github.com/capq-go/capq"
 	"github.com/capq-go/capq/internal/fault"
+	"github.com/capq-go/capq/internal/lro"
 	"github.com/capq-go/capq/internal/names"
 	"github.com/capq-go/capq/internal/watch"
 )
 
-// causeWithin is how long Wait gives a request that is going to say why, or to be gone.
-const causeWithin = time.Minute
+const (
+	// causeWithin is how long Wait gives a request that is going to say why, or to be gone.
+	causeWithin = time.Minute
+	// nextPartWithin is how long it gives a half-made one to move on.
+	nextPartWithin = 15 * time.Minute
+)
 
 // Wait returns when the request is ready, or never will be.
 func (k *Kind[T]) Wait(ctx context.Context, c *capq.Client, ref names.Ref) (v *T, err error) {
@@ -27,11 +32,15 @@ func (k *Kind[T]) Wait(ctx context.Context, c *capq.Client, ref names.Ref) (v *T
 }
 
 func (w *watcher[T]) untilReady(ctx context.Context) (*T, error) {
+	var last Info
 	for held := false; ; {
-		v, info, err := w.next(ctx)
+		v, info, err := w.after(ctx, last)
+		last = info
 		switch {
 		case err != nil:
 			return nil, w.explain(ctx, err)
+		case info.Loss != "":
+			return nil, Unfulfilled(info.Loss, nil)
 		case info.Status.Phase == capq.PhaseReady:
 			return v, nil
 		case info.Over():
@@ -42,6 +51,25 @@ func (w *watcher[T]) untilReady(ctx context.Context) (*T, error) {
 			w.LongPoll(func(ctx context.Context) error { return h.AwaitGrant(ctx, h.Client, h.Ref, id) })
 		}
 	}
+}
+
+// after is next, but gives up on a half-made request that nothing is making.
+func (w *watcher[T]) after(ctx context.Context, last Info) (*T, Info, error) {
+	if !last.HalfMade() {
+		return w.next(ctx)
+	}
+	brief, cancel := context.WithTimeout(ctx, nextPartWithin)
+	defer cancel()
+	v, info, err := w.next(brief)
+	if err == nil || brief.Err() == nil || ctx.Err() != nil {
+		return v, info, err
+	}
+	// An outage looks the same, so it is read once more.
+	now, err := w.h.Read(ctx)
+	if err == nil && now.ID == last.ID && now.stage() == last.stage() {
+		return nil, Info{}, Unfulfilled("it is half made, with no "+last.NextPart+", and nothing is making it", nil)
+	}
+	return nil, last, nil
 }
 
 // causeOfEnd gives a request that is stopping or being deleted a while to reach its end.
@@ -69,8 +97,14 @@ func (w *watcher[T]) explain(ctx context.Context, err error) error {
 	if !fault.Gone(err) {
 		return err
 	}
-	// If nothing says, or that cannot be read, the 404 stands.
-	end, _ := w.h.ReadEpitaph(ctx, w.id)
+	end, unread := w.h.ReadEpitaph(ctx, w.id)
+	for tries := 1; fault.Transient(unread); tries++ {
+		if err := lro.Sleep(ctx, lro.Pause(tries, unread), unread); err != nil {
+			return err
+		}
+		end, unread = w.h.ReadEpitaph(ctx, w.id)
+	}
+	// If nothing says, or that may not be read, the 404 stands.
 	if !end.Over() || end.ByUser {
 		return err
 	}

@@ -23,6 +23,8 @@ const (
 // ErrReplaced says that a request is gone, though its name is not.
 var ErrReplaced = fmt.Errorf("%w: the request was deleted, and its name now belongs to a new one", capq.ErrNotFound)
 
+var errDismantled = fmt.Errorf("%w: the request was deleted, though some of its parts remain for Delete to remove", capq.ErrNotFound)
+
 // A watcher follows one request, and not a later one of the same name.
 type watcher[T any] struct {
 	*watch.Subscription[names.Ref, *T]
@@ -31,12 +33,14 @@ type watcher[T any] struct {
 	joined time.Time
 	id     string
 	sure   bool // id comes from a get
+	whole  bool // it has been seen with all its parts
 }
 
 // watch subscribes to the request with the given ID or, if that is empty, to the one that has the name now.
 func (k *Kind[T]) watch(h *Handle, interest watch.Interest, id string) *watcher[T] {
 	feeds, _ := k.feeds.Get(h.Client, func(c *core.Client) (*watch.Feeds[names.Ref, *T], error) { return k.newFeeds(c), nil })
-	return &watcher[T]{feeds.Subscribe(h.Ref.Parent(), h.Ref.Name, interest), k, h, time.Now(), id, id != ""}
+	subscription := feeds.Subscribe(h.Ref.Parent(), h.Ref.Name, interest)
+	return &watcher[T]{Subscription: subscription, kind: k, h: h, joined: time.Now(), id: id, sure: id != ""}
 }
 
 func (w *watcher[T]) next(ctx context.Context) (*T, Info, error) {
@@ -56,6 +60,10 @@ func (w *watcher[T]) next(ctx context.Context) (*T, Info, error) {
 				return nil, Info{}, ErrReplaced
 			}
 		}
+		if w.whole && info.HalfMade() {
+			return nil, Info{}, errDismantled
+		}
+		w.whole = !info.HalfMade()
 		w.id, w.sure = info.ID, w.sure || !r.Listed
 		w.h.Report(ctx, w.h.last, info)
 		w.h.saw(info)

@@ -1,8 +1,6 @@
 package vmspec
 
 import (
-	"strings"
-
 	"cloud.google.com/go/compute/apiv1/computepb"
 
 	"github.com/capq-go/capq/internal/fault"
@@ -24,9 +22,4 @@ func Input(p *computepb.InstanceProperties) fault.Input {
 		}
 	}
 	return in
-}
-
-// MayQuoteSpec reports whether an error could repeat a script or a key. Those about capacity and quota do not.
-func MayQuoteSpec(d fault.Detail) bool {
-	return d.Code != "QUOTA_EXCEEDED" && !strings.Contains(d.Code, "RESOURCE_POOL_EXHAUSTED")
 }

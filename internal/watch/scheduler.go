@@ -51,6 +51,12 @@ func NewScheduler(ctx context.Context, rate float64) *Scheduler {
 // Polling returns a context whose requests each wait for a turn under the rate cap.
 func (s *Scheduler) Polling(ctx context.Context) context.Context { return lro.ForPolling(ctx, s.turn) }
 
+// PollingFrom is Polling for a piece of work of several reads. They all keep the place
+// in line that the time gives, so that what was begun first is finished first.
+func (s *Scheduler) PollingFrom(ctx context.Context, place time.Time) context.Context {
+	return lro.ForPolling(ctx, func(ctx context.Context) error { return s.turnAt(ctx, place) })
+}
+
 func (s *Scheduler) turn(ctx context.Context) error { return s.turnAt(ctx, time.Now()) }
 
 // firstTurn is for a read that spares many others, so it must not wait behind them.
