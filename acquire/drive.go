@@ -94,7 +94,8 @@ func (r *race) afterPass(ctx context.Context, snapshot engine.Snapshot) (waiting
 	// A lease from First stays held when its client closes.
 	closed := slices.ContainsFunc(r.clients, (*core.Client).Closed)
 	ended := r.record.Intent == engine.Release || (closed && r.lease != nil && r.engine.Mode == engine.Race)
-	if ctx.Err() == nil && !(ended && r.board.clean()) {
+	finished := ended && r.board.clean()
+	if ctx.Err() == nil && !finished {
 		return waiting, false
 	}
 	r.stop(ctx.Err() != nil || closed)
@@ -109,8 +110,8 @@ func (r *race) stop(closed bool) {
 	r.show()
 	for i, o := range r.board.outcomes {
 		// What a race refused to start beside is in the error of that call already.
-		foreign := r.lease == nil && r.record.Has(engine.Foreign)
-		if o.Fate != NotStarted && !(foreign && o.Fate == Spared) {
+		reported := r.lease == nil && r.record.Has(engine.Foreign) && o.Fate == Spared
+		if o.Fate != NotStarted && !reported {
 			r.tasks[slices.Index(r.clients, r.engine.Offers[i].Handle.Client)].Report(o.Resource, o.CleanupErr)
 		}
 	}

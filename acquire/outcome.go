@@ -12,7 +12,9 @@ import (
 )
 
 // ErrCandidateTimeout is the error of a candidate that outlasted Options.CandidateTimeout.
-var ErrCandidateTimeout = engine.ErrTimeout
+var ErrCandidateTimeout = errTimeout
+
+var errTimeout = engine.ErrTimeout
 
 // Fate is what has become of a candidate's request.
 type Fate string

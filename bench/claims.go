@@ -47,7 +47,10 @@ func pool(ctx context.Context, transport http.RoundTripper, jobs []job, held fun
 	cl := must(claim.Ensure(ctx, c, claim.Args{Store: claim.Memory(), Name: "pool", Count: len(jobs), Candidates: []capq.Candidate{jobs[0].kind.Candidate(c, jobs[0].Request)}}))
 	must(cl.Wait(ctx))
 	held()
-	for state := range cl.Watch(ctx) {
+	for state, err := range cl.Watch(ctx) {
+		if ctx.Err() == nil {
+			check(err)
+		}
 		for _, g := range state.Lost {
 			lost(g.Machines[0].Zone + g.Machines[0].Name)
 		}

@@ -32,7 +32,7 @@ func spread(t *testing.T) {
 		ours, each, listed := contest(t, trials, plan, wait), contest(t, trials, plan, steadyLoop), contest(t, trials, plan, best)
 		row(title, ours.brief()+missed(target > 0 && ours.lag > each.lag, "its lag"), each.brief(), gain(each.requests, ours.requests, target), listed.brief())
 	}
-	ownGroup := func(i int, j *job, _ *rand.Rand) { j.Group = j.Name }
+	ownGroup := func(_ int, j *job, _ *rand.Rand) { j.Group = j.Name }
 	for _, n := range []int{sized(130), 12, 900} {
 		target := map[bool]float64{true: 8}[n > 100]
 		compare(fmt.Sprintf("%d resize requests, a group each, 2 zones", n), 1, fleet(n, resize, inZones(2), ownGroup), blocking, groupListLoop, target)

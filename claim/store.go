@@ -45,7 +45,7 @@ var ErrConflict = errors.New("the record has changed since it was loaded")
 
 // MaxRecordSize is the most bytes that a [Store] accepts in one record: 32 MiB.
 // A store of your own may have a lower limit.
-const MaxRecordSize = storerules.MaxRecordSize
+const MaxRecordSize = 32 << 20
 
 // CheckName returns an error that matches [capq.ErrInvalid] unless name may be
 // the name of a claim: 1 to 63 lower-case letters, digits or hyphens, which start

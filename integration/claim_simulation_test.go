@@ -138,8 +138,10 @@ func (s *fleetSim) replica(r *rand.Rand) {
 		}
 		ctx, cancel := context.WithTimeout(p.ctx, lifetime+stall)
 		if cl, err := s.attach(p); err == nil {
-			for state := range cl.Watch(ctx) {
-				s.note(state)
+			for state, err := range cl.Watch(ctx) {
+				if err == nil {
+					s.note(state)
+				}
 			}
 		}
 		cancel()

@@ -374,7 +374,7 @@ func TestARecordThatCannotBeReadIsAnErrorAndIsLeft(t *testing.T) {
 		w.ready(cl)
 		good, _, err := store.Load(w.ctx, "train")
 		w.ok(err)
-		replace := func(old, new string) []byte { return bytes.ReplaceAll(good, []byte(old), []byte(new)) }
+		replace := func(from, to string) []byte { return bytes.ReplaceAll(good, []byte(from), []byte(to)) }
 		for want, records := range map[string][][]byte{
 			"damaged":            {{}, []byte("{}"), []byte("null"), good[:len(good)/2], append(slices.Clone(good), '{'), replace(`"granted"`, `"other"`), replace("/train-", "/theirs-")},
 			"upgrade capq":       {replace(`"version":1`, `"version":2,"new":1`)},

@@ -241,7 +241,7 @@ func TestARequestThatFailedForWantOfSomethingStillExists(t *testing.T) {
 func TestAListThatGoesRoundInACircleEnds(t *testing.T) {
 	forAll(t, func(w *world) {
 		pages := 0
-		c := w.through(func(r *http.Request) (*http.Response, error) {
+		c := w.through(func(*http.Request) (*http.Response, error) {
 			pages++
 			return jsonReply(http.StatusOK, fmt.Sprintf(`{"nextPageToken":"%c"}`, "AB"[pages%2])), nil
 		})

@@ -40,7 +40,7 @@ func (s *sim) prepareMishaps() {
 	s.Cleanup(func() {
 		s.mishaps.running.Wait()
 		for _, stranger := range s.mishaps.strangers {
-			for _, e := range s.world.History() {
+			for _, e := range s.History() {
 				if e.ID == stranger.ID && e.State == "STOPPING" {
 					s.Errorf("%s, which capq did not make, was destroyed at %v", e.Request, e.Time)
 				}

@@ -88,8 +88,8 @@ func Sweep(ctx context.Context, c *capq.Client, parent Parent, opts capq.SweepOp
 	return kind.Sweep(ctx, c, parent.internal(), opts)
 }
 
-// Candidate returns args as a candidate for package acquire, which gives each
-// request that it queues a request ID of its own. Unless Instances is set,
+// Candidate returns args as a candidate for packages claim and acquire, which give
+// each request that they queue a request ID of its own. Unless Instances is set,
 // the VMs are named NAME-TAG-N, with a tag unique to the request.
 func Candidate(c *capq.Client, args CreateArgs) capq.Candidate {
 	return kind.Candidate(c, args.spec())

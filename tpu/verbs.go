@@ -65,6 +65,8 @@ func Watch(ctx context.Context, c *capq.Client, ref Ref) iter.Seq2[*QueuedResour
 //
 // If the request is ACTIVE, even at the last moment, Delete changes nothing and
 // returns [capq.ErrFulfilled], unless given [capq.DestroyMachines].
+//
+// The machines cannot outlive it, so [capq.KeepMachines] is [capq.ErrInvalid].
 func Delete(ctx context.Context, c *capq.Client, ref Ref, opts ...capq.DeleteOption) error {
 	return kind.Delete(ctx, c, ref.internal(), opts)
 }
@@ -86,8 +88,8 @@ func Sweep(ctx context.Context, c *capq.Client, parent Parent, opts capq.SweepOp
 	return kind.Sweep(ctx, c, parent.internal(), opts)
 }
 
-// Candidate returns args as a candidate for package acquire, which gives each
-// request that it queues a request ID of its own. An empty Name is made up.
+// Candidate returns args as a candidate for packages claim and acquire, which give
+// each request that they queue a request ID of its own. An empty Name is made up.
 func Candidate(c *capq.Client, args CreateArgs) capq.Candidate {
 	return kind.Candidate(c, args.spec())
 }

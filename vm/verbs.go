@@ -67,6 +67,8 @@ func Watch(ctx context.Context, c *capq.Client, ref Ref) iter.Seq2[*VM, error] {
 // nothing and returns [capq.ErrFulfilled], unless given [capq.DestroyMachines].
 // Google has no cancel for a PENDING VM, so one that starts just as the delete
 // is sent is destroyed.
+//
+// The machines cannot outlive it, so [capq.KeepMachines] is [capq.ErrInvalid].
 func Delete(ctx context.Context, c *capq.Client, ref Ref, opts ...capq.DeleteOption) error {
 	return kind.Delete(ctx, c, ref.internal(), opts)
 }

@@ -66,6 +66,8 @@ func Watch(ctx context.Context, c *capq.Client, ref Ref) iter.Seq2[*Group, error
 // If the group has VMs, Delete changes nothing and returns [capq.ErrFulfilled],
 // unless given [capq.DestroyMachines]. Google has no cancel for a slice, so one
 // that starts just as it is withdrawn is destroyed.
+//
+// The machines cannot outlive it, so [capq.KeepMachines] is [capq.ErrInvalid].
 func Delete(ctx context.Context, c *capq.Client, ref Ref, opts ...capq.DeleteOption) error {
 	return kind.Delete(ctx, c, ref.internal(), opts)
 }

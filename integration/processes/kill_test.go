@@ -59,8 +59,8 @@ type outside chan func()
 func (o outside) with(e *capqtest.Emulator) option.ClientOption {
 	return option.WithHTTPClient(&http.Client{Transport: roundTripper(func(r *http.Request) (resp *http.Response, err error) {
 		r = r.WithContext(context.Background())
-		o <- func() { resp, err = e.RoundTrip(r) }
-		o <- func() {} // taken once the first has run
+		o <- func() { resp, err = e.RoundTrip(r) } //nolint:bodyclose // the caller gets the body
+		o <- func() {}                             // taken once the first has run
 		return resp, err
 	})})
 }

@@ -104,7 +104,7 @@ func (en *Engine) send(ctx context.Context, w *work, e Entry) Outcome {
 	case op.Err() != nil: // the service remembers the request ID, and how an earlier try ended
 		return w.answer(try.Number, Refused, op.Err())
 	}
-	w.failed(nil)
+	w.noteOutcome(nil)
 	w.op, w.opTry, w.due = op, try.Number, op.Due()
 	w.sender.Log(ctx, slog.LevelInfo, "created", slog.String("request_id", e.RequestID))
 	return InDoubt
@@ -119,7 +119,7 @@ func (w *work) answer(try int, outcome Outcome, err error) Outcome {
 	}
 	err = lifecycle.VerbError("", "", err)
 	w.answers = append(w.answers, Answer{try, outcome, err})
-	w.failed(err)
+	w.noteOutcome(err)
 	if outcome == Refused {
 		w.due = time.Time{}
 	}

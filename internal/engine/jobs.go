@@ -83,16 +83,15 @@ func (t *track) begin(e Entry, sending bool) chan struct{} {
 	return t.done
 }
 
-// failed notes the outcome of a job, and puts off the next one if it failed.
-func (w *work) failed(err error) bool {
+// noteOutcome puts off the next job if this one failed.
+func (w *work) noteOutcome(err error) {
 	w.trouble = err
 	if err == nil {
 		w.failures = 0
-		return false
+		return
 	}
 	w.failures++
 	w.due = time.Now().Add(lro.Pause(w.failures, err))
-	return true
 }
 
 func (en *Engine) snapshot(r *Record, alarm time.Time) Snapshot {

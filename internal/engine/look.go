@@ -73,7 +73,7 @@ func (w *work) look(ctx context.Context, e Entry, spreading, unchecked bool) {
 	}
 	// A planned request that is not there does not end the trouble of its inserts.
 	if e.Stage != Planned || s.Err != nil || (s.Presence == Present && !s.View.HalfMade()) {
-		w.failed(s.Err)
+		w.noteOutcome(s.Err)
 	}
 	if s.Presence != Unread || s.Inspected || s.Err != nil {
 		w.sighting, w.sightedAt = s, time.Now()

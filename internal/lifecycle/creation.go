@@ -22,8 +22,9 @@ const (
 	slowPart = time.Minute
 	// partReadyWithin is how long an insert is repeated for which the part before it is not ready.
 	partReadyWithin = 30 * time.Minute
-	// Our clock is taken to be within usualSkew of Google's, and is surely within WorstSkew.
+	// usualSkew is how far our clock is taken to be from Google's.
 	usualSkew = 5 * time.Minute
+	// WorstSkew is how far any two clocks can be apart.
 	WorstSkew = time.Hour
 )
 

@@ -11,9 +11,10 @@ const (
 	slowGap = 10 * time.Second
 	minSlow = 2 * time.Minute
 
-	// SlowestWaiting and SlowestHeld bound the time between one reader's direct reads, however many share the client.
+	// SlowestWaiting bounds the time between one waiter's direct reads, however many share the client.
 	SlowestWaiting = 10 * time.Minute
-	SlowestHeld    = time.Hour
+	// SlowestHeld does the same for a grant.
+	SlowestHeld = time.Hour
 )
 
 // Cursor is where a reader stands with a hint. The zero value has never read.
