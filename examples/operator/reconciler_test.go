@@ -74,7 +74,7 @@ func (r replica) testStalledReplica(t *testing.T) {
 
 	r.runDeletion(t, object)
 	_, err = r.advance(t.Context(), object.clone())
-	if !apierrors.IsConflict(err) {
+	if err != nil && !apierrors.IsConflict(err) {
 		t.Errorf("with a deleted object, got %v", err)
 	}
 	r.wantNothingLeft(t)

@@ -126,7 +126,8 @@ func (w *work) lookAtGrant(ctx context.Context, e Entry) (s Sighting) {
 	w.due = onGrid(heldPace)
 	scheduler, roster := w.h.Client.Scheduler, e.Roster.live()
 	glance, hinted := scheduler.Glance(ctx, e.Resource+" machines", w.h.MachineHint(w.h.Client, lifecycle.Search{Ref: w.h.Ref, Roster: roster}))
-	if heldNews(&w.machines, glance, hinted) {
+	trustAtFirst(&w.machines, glance)
+	if !hinted || w.machines.Due(glance, watch.SlowestHeld, time.Now()) {
 		w.inspect(ctx, &s, roster)
 		if s.Inspected {
 			w.machines.Read(glance, time.Now())
@@ -142,7 +143,8 @@ func (w *work) lookAtGrant(ctx context.Context, e Entry) (s Sighting) {
 	}
 	w.requestDue = onGrid(heldRequestPace)
 	glance, hinted = scheduler.Glance(ctx, e.Resource, w.h.Hints()...)
-	if !lost && !heldNews(&w.request, glance, hinted) {
+	trustAtFirst(&w.request, glance)
+	if !lost && hinted && !w.request.Changed(glance, time.Now()) { // the slow read of its machines is enough
 		return s
 	}
 	request := w.read(ctx, e)
@@ -153,13 +155,11 @@ func (w *work) lookAtGrant(ctx context.Context, e Entry) (s Sighting) {
 	return s
 }
 
-// heldNews reports whether something of a grant must be read. A process that has
-// just started takes a list's word that all is well, as the record says so too.
-func heldNews(c *watch.Cursor, g watch.Glance, hinted bool) bool {
-	if hinted && c.Unread() && g.Settled {
+// trustAtFirst has a process that has just started take a list's word that all is well with a grant, as the record says so too.
+func trustAtFirst(c *watch.Cursor, g watch.Glance) {
+	if c.Unread() && g.Settled {
 		c.Read(g, time.Now())
 	}
-	return !hinted || c.Due(g, watch.SlowestHeld, time.Now())
 }
 
 // survey looks for what an earlier race left under a candidate's name.

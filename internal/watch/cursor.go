@@ -28,9 +28,12 @@ type Cursor struct {
 // Due reports whether the reader should read for itself, given what the list says now.
 func (c *Cursor) Due(g Glance, slowest time.Duration, now time.Time) bool {
 	slow := min(max(time.Duration(g.Readers)*slowGap, minSlow), slowest)
-	return g.Summary != c.summary ||
-		now.Sub(c.changedAt) < g.Lead ||
-		now.Sub(c.readAt) >= time.Duration(float64(slow)*c.spread)
+	return c.Changed(g, now) || now.Sub(c.readAt) >= time.Duration(float64(slow)*c.spread)
+}
+
+// Changed is Due without the slow direct read.
+func (c *Cursor) Changed(g Glance, now time.Time) bool {
+	return g.Summary != c.summary || now.Sub(c.changedAt) < g.Lead
 }
 
 // Read notes a read that began after the glance, which is zero if there was no hint.

@@ -79,7 +79,11 @@ func (t *target[K, T]) follow() {
 		return
 	}
 	if hints := f.source.Hints(f.key, t.name); len(hints) > 0 {
-		t.follower = &follower{who: fmt.Sprint(f.key, t.name), hints: hints, wants: wants, wake: t.wake}
+		who := fmt.Sprint(f.key) // one list of their own would serve all in a collection, so they count once
+		if f.source.NeverList {
+			who += t.name
+		}
+		t.follower = &follower{who: who, hints: hints, wants: wants, wake: t.wake}
 		f.sched.follow(t.follower)
 	}
 }
