@@ -154,7 +154,11 @@ func controller(t *testing.T, jobs []job) (s score) {
 					return
 				}
 				if granting == nil {
-					granting = time.AfterFunc(j.queued-time.Since(start), func() { check(e.Grant(state.Waiting[0].Resource)) })
+					granting = time.AfterFunc(j.queued-time.Since(start), func() {
+						for e.Grant(state.Waiting[0].Resource) != nil { // it is not queued yet, which counts as lag
+							time.Sleep(time.Second)
+						}
+					})
 				}
 				time.Sleep(state.RecheckAfter)
 			}

@@ -126,6 +126,9 @@ func (t *track) rebase(e Entry) {
 	if soon := onGrid(paceOf(e, false)); e.Stage == Queued && t.due.After(soon) {
 		t.due = soon // its insert was slow, but its grant need not be
 	}
+	if e.Stage == Granted {
+		t.request = watch.Cursor{} // what the list showed while it waited is no news
+	}
 	if e.Stage == Granted && t.upAt.IsZero() {
 		t.due = time.Time{} // another process granted it
 	}
