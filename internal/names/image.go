@@ -25,7 +25,7 @@ var publicImages = []struct {
 var (
 	// The name of a public image has a date or a build number, and that of a family does not.
 	imageVersion = regexp.MustCompile(`-v\d{8}|(-\d+){4}$`)
-	looksPublic  = regexp.MustCompile(`^(debian|ubuntu|cos|rocky-linux|rhel|centos|common-cu\d+)(-|$)`)
+	looksPublic  = regexp.MustCompile(`^(debian|ubuntu|cos|rocky-linux|rhel|centos|sles|windows|common-cu\d+|(pytorch|tf)-latest)(-|$)`)
 
 	imagePath  = regexp.MustCompile(`^(?:projects/([^/]+)/)?(?:global/)?images/(family/)?([^/]+)$`)
 	familyView = regexp.MustCompile(`^(?:projects/([^/]+)/)?zones/[^/]+/(imagefamilyviews/)([^/]+)$`)
@@ -73,7 +73,7 @@ func (i image) path() string {
 
 func readImage(text string) (_ image, problem string) {
 	path := text
-	if strings.Contains(text, "/") {
+	if strings.Contains(text, "/") && !shortImage.MatchString(text) {
 		parts, ok := pathOf(text)
 		path = strings.Join(parts, "/")
 		if !ok {

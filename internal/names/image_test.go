@@ -18,13 +18,15 @@ var imageForms = map[string]string{
 
 	"ubuntu-accel-2404-amd64-tpu-tpu7x": "projects/ubuntu-os-accelerator-images/global/images/family/ubuntu-accel-2404-amd64-tpu-tpu7x",
 
-	"trainer":                     "global/images/trainer",
-	"family/trainer":              "global/images/family/trainer",
-	"images/family/trainer":       "global/images/family/trainer",
-	"global/images/debian-12":     "global/images/debian-12",
-	"team/family/trainer":         "projects/team/global/images/family/trainer",
-	"team/trainer-v20260101":      "projects/team/global/images/trainer-v20260101",
-	"/projects/a/global/images/b": "projects/a/global/images/b",
+	"trainer":                      "global/images/trainer",
+	"family/trainer":               "global/images/family/trainer",
+	"images/family/trainer":        "global/images/family/trainer",
+	"global/images/debian-12":      "global/images/debian-12",
+	"team/family/trainer":          "projects/team/global/images/family/trainer",
+	"v2-team/family/trainer":       "projects/v2-team/global/images/family/trainer",
+	"example.com:p/family/trainer": "projects/example.com:p/global/images/family/trainer",
+	"team/trainer-v20260101":       "projects/team/global/images/trainer-v20260101",
+	"/projects/a/global/images/b":  "projects/a/global/images/b",
 
 	"projects/a/zones/-/imageFamilyViews/b":                                       "projects/a/global/images/family/b",
 	"https://www.googleapis.com/compute/v1/projects/a/global/images/family/b?x=y": "projects/a/global/images/family/b",
@@ -42,6 +44,7 @@ func TestImageForms(t *testing.T) {
 func TestBadImages(t *testing.T) {
 	for text, want := range map[string]string{
 		"ubuntu":                        "public image or your own",
+		"pytorch-latest-gpu":            "public image or your own",
 		"debian-12-mine":                "global/images/debian-12-mine",
 		"team/trainer":                  "an image or a family",
 		"my image":                      "lower-case letters",

@@ -97,6 +97,8 @@ func (s Spec) setMachine(p *computepb.InstanceProperties) error {
 		return invalid("AcceleratorCount", fmt.Sprintf("%d is outside the range of 1 to %d", s.AcceleratorCount, mostAccelerators))
 	case s.AcceleratorCount > 0 && s.Accelerator == "":
 		return invalid("Accelerator", "missing, and AcceleratorCount needs it")
+	case s.Accelerator != "" && len(p.GuestAccelerators) > 0:
+		return invalid("Accelerator", "Properties has accelerators too")
 	}
 	p.MachineType = &s.MachineType
 	if s.Accelerator != "" {
