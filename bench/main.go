@@ -1,5 +1,5 @@
 // Command bench runs capq beside what people write on Google's clients, on the
-// emulator, and prints the tables of docs/performance.md.
+// emulator, and prints the tables behind docs/performance.md.
 //
 // All but the CPU and heap figures are in virtual time, with a 50 ms round trip.
 package main

@@ -50,8 +50,8 @@ func (p project) listQueued(ctx context.Context) ([]*entry, error) {
 }
 
 func (p project) queuedZones(ctx context.Context, token string) (lro.Page[string], error) {
-	list, err := gcealpha.Read(ctx, p.client, p.everywhere(), func(ctx context.Context, s *alpha.Service) (*alpha.QueuedResourcesAggregatedList, error) {
-		return s.ZoneQueuedResources.AggregatedList(p.id).ReturnPartialSuccess(true).PageToken(token).
+	list, err := gcealpha.Read(ctx, p.client, p.everywhere(), func(ctx context.Context) (*alpha.QueuedResourcesAggregatedList, error) {
+		return gcealpha.Built(p.client).ZoneQueuedResources.AggregatedList(p.id).ReturnPartialSuccess(true).PageToken(token).
 			Fields("items/*/queuedResources/name,items/*/warning,nextPageToken,unreachables").Context(ctx).Do()
 	})
 	if err != nil {

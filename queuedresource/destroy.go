@@ -56,8 +56,8 @@ func destroy(ctx context.Context, call lifecycle.Call) (*lro.Operation, error) {
 func tally(ctx context.Context, call lifecycle.Call, machines map[string]string, progress lro.Progress) lro.Progress {
 	seen, found := 0, 0
 	_ = lro.Pages(ctx, func(ctx context.Context, token string) (lro.Page[*compute.Operation], error) {
-		list, err := gcealpha.Read(ctx, call.Client, call.Ref, func(ctx context.Context, s *compute.Service) (*compute.OperationList, error) {
-			return s.ZoneOperations.List(call.Ref.Project, call.Ref.Zone).Filter(`operationType = "delete"`).PageToken(token).
+		list, err := gcealpha.Read(ctx, call.Client, call.Ref, func(ctx context.Context) (*compute.OperationList, error) {
+			return gcealpha.Built(call.Client).ZoneOperations.List(call.Ref.Project, call.Ref.Zone).Filter(`operationType = "delete"`).PageToken(token).
 				Fields("items(name,status,error,httpErrorStatusCode),nextPageToken").Context(ctx).Do()
 		})
 		list = cmp.Or(list, &compute.OperationList{})

@@ -61,8 +61,8 @@ func roster(v *QueuedResource) lifecycle.Roster {
 }
 
 func read(ctx context.Context, c *core.Client, r names.Ref) (*QueuedResource, error) {
-	raw, err := gcealpha.Read(ctx, c, r, func(ctx context.Context, s *compute.Service) (*compute.QueuedResource, error) {
-		raw, err := s.ZoneQueuedResources.Get(r.Project, r.Zone, r.Name).Context(ctx).Do()
+	raw, err := gcealpha.Read(ctx, c, r, func(ctx context.Context) (*compute.QueuedResource, error) {
+		raw, err := gcealpha.Built(c).ZoneQueuedResources.Get(r.Project, r.Zone, r.Name).Context(ctx).Do()
 		return lro.Named(raw, err, func(raw *compute.QueuedResource) string { return raw.Name })
 	})
 	if err != nil {
@@ -72,8 +72,8 @@ func read(ctx context.Context, c *core.Client, r names.Ref) (*QueuedResource, er
 }
 
 func page(ctx context.Context, c *core.Client, r names.Ref, token string, depth watch.Depth) (lro.Page[*QueuedResource], error) {
-	list, err := gcealpha.Read(ctx, c, r, func(ctx context.Context, s *compute.Service) (*compute.QueuedResourceList, error) {
-		call := s.ZoneQueuedResources.List(r.Project, r.Zone).Context(ctx)
+	list, err := gcealpha.Read(ctx, c, r, func(ctx context.Context) (*compute.QueuedResourceList, error) {
+		call := gcealpha.Built(c).ZoneQueuedResources.List(r.Project, r.Zone).Context(ctx)
 		if token != "" {
 			call.PageToken(token)
 		}

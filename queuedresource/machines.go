@@ -22,8 +22,8 @@ func inspect(ctx context.Context, c *core.Client, s lifecycle.Search) (machines 
 	vms, err := lifecycle.Finder[compute.Instance]{
 		Identity: func(vm *compute.Instance) (string, time.Time) { return vm.Name, lifecycle.Time(vm.CreationTimestamp) },
 		Get: func(ctx context.Context, name string) (*compute.Instance, error) {
-			return gcealpha.Read(ctx, c, r, func(ctx context.Context, s *compute.Service) (*compute.Instance, error) {
-				vm, err := s.Instances.Get(r.Project, r.Zone, name).Fields(gce.VMFields).Context(ctx).Do()
+			return gcealpha.Read(ctx, c, r, func(ctx context.Context) (*compute.Instance, error) {
+				vm, err := gcealpha.Built(c).Instances.Get(r.Project, r.Zone, name).Fields(gce.VMFields).Context(ctx).Do()
 				return lro.Named(vm, err, func(vm *compute.Instance) string { return vm.Name })
 			})
 		},
@@ -40,8 +40,8 @@ func inspect(ctx context.Context, c *core.Client, s lifecycle.Search) (machines 
 }
 
 func instancePage(ctx context.Context, c *core.Client, r names.Ref, token, fields string) (lro.Page[*compute.Instance], error) {
-	list, err := gcealpha.Read(ctx, c, r, func(ctx context.Context, s *compute.Service) (*compute.InstanceList, error) {
-		list, err := s.Instances.List(r.Project, r.Zone).PageToken(token).Fields(googleapi.Field(gce.ListOf(fields))).Context(ctx).Do()
+	list, err := gcealpha.Read(ctx, c, r, func(ctx context.Context) (*compute.InstanceList, error) {
+		list, err := gcealpha.Built(c).Instances.List(r.Project, r.Zone).PageToken(token).Fields(googleapi.Field(gce.ListOf(fields))).Context(ctx).Do()
 		if list == nil {
 			return nil, err
 		}

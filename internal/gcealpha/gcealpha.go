@@ -31,6 +31,12 @@ func Service(c *core.Client) (*compute.Service, error) {
 	return (*compute.Service)(p), err
 }
 
+// Built is Service for the function that Read is given.
+func Built(c *core.Client) *compute.Service {
+	s, _ := Service(c) // Read has returned any error
+	return s
+}
+
 // Details converts a list of errors. Alpha has a type of the same shape for each place that has one.
 func Details[E any](list *E) []fault.Detail {
 	if list == nil {
@@ -73,13 +79,13 @@ func Deadline(p *compute.QueuingPolicy) (time.Duration, time.Time) {
 }
 
 // Read sends a read to a place, with retries. A reply of null is garbled.
-func Read[T any](ctx context.Context, c *core.Client, at names.Ref, send func(context.Context, *compute.Service) (*T, error)) (*T, error) {
-	s, err := Service(c)
-	if err != nil {
+// Send gets the client from Built, as to name its type here would make it part of a type argument.
+func Read[T any](ctx context.Context, c *core.Client, at names.Ref, send func(context.Context) (*T, error)) (*T, error) {
+	if _, err := Service(c); err != nil {
 		return nil, err
 	}
 	return lro.Call(ctx, c.Poller, lro.Compute.Reads(at), func(ctx context.Context) (*T, error) {
-		v, err := send(ctx, s)
+		v, err := send(ctx)
 		if v == nil {
 			return nil, cmp.Or(err, fault.ErrGarbled)
 		}

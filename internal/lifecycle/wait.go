@@ -117,17 +117,17 @@ func (h *Handle) ReadEpitaph(ctx context.Context, id string) (Info, error) {
 	if h.Insertion == EndsWhenQueued {
 		return Info{}, nil
 	}
-	if h.whole.ID != id {
+	if h.typedID != id {
 		return h.Epitaph(ctx, h.Client, h.Ref, id, nil)
 	}
-	return h.Epitaph(ctx, h.Client, h.Ref, id, h.whole.Typed)
+	return h.Epitaph(ctx, h.Client, h.Ref, id, h.typed)
 }
 
 // saw notes what a request was last like.
 func (h *Handle) saw(info Info) {
 	h.last = &info.Status
 	if info.Typed != nil {
-		h.whole = info
+		h.typed, h.typedID = info.Typed, info.ID
 	}
 }
 

@@ -63,11 +63,11 @@ var kind = &lifecycle.Kind[ResizeRequest]{
 }
 
 func read(ctx context.Context, c *core.Client, r names.Ref) (*ResizeRequest, error) {
-	raw, err := gcealpha.Read(ctx, c, r, func(ctx context.Context, s *compute.Service) (raw *compute.InstanceGroupManagerResizeRequest, err error) {
+	raw, err := gcealpha.Read(ctx, c, r, func(ctx context.Context) (raw *compute.InstanceGroupManagerResizeRequest, err error) {
 		if r.Region == "" {
-			raw, err = s.InstanceGroupManagerResizeRequests.Get(r.Project, r.Zone, r.Group, r.Name).Context(ctx).Do()
+			raw, err = gcealpha.Built(c).InstanceGroupManagerResizeRequests.Get(r.Project, r.Zone, r.Group, r.Name).Context(ctx).Do()
 		} else {
-			raw, err = s.RegionInstanceGroupManagerResizeRequests.Get(r.Project, r.Region, r.Group, r.Name).Context(ctx).Do()
+			raw, err = gcealpha.Built(c).RegionInstanceGroupManagerResizeRequests.Get(r.Project, r.Region, r.Group, r.Name).Context(ctx).Do()
 		}
 		return lro.Named(raw, err, func(raw *compute.InstanceGroupManagerResizeRequest) string { return raw.Name })
 	})
