@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"slices"
 	"sync"
@@ -15,6 +16,7 @@ import (
 	"github.com/capq-go/capq/capqtest"
 	"github.com/capq-go/capq/claim"
 	"github.com/capq-go/capq/internal/anykind"
+	"github.com/capq-go/capq/internal/engine"
 )
 
 // A fleetSim is three replicas that drive one claim. They are killed and stalled,
@@ -34,7 +36,14 @@ type fleetSim struct {
 	stored    int    // the count in the store
 	givenBack int    // grants that a lower count has asked for
 	seen      map[string]bool
+	givenUp   map[string]writeOff // by resource
 	faults    []string
+}
+
+// A writeOff is a record's decision to remove a request.
+type writeOff struct {
+	at  time.Time
+	why string
 }
 
 // The eras of a simulation.
@@ -84,12 +93,18 @@ func (s *fleetSim) swap(ctx context.Context, name, version string, record []byte
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	version, err := s.Store.Swap(ctx, name, version, record)
-	var stored struct{ Count int }
-	if err == nil && json.Unmarshal(record, &stored) == nil {
-		s.givenBack += max(s.stored-stored.Count, 0)
-		s.stored = stored.Count
+	var stored engine.Record
+	if err != nil || json.Unmarshal(record, &stored) != nil {
+		return version, err
 	}
-	return version, err
+	s.givenBack += max(s.stored-stored.Count, 0)
+	s.stored = stored.Count
+	for _, e := range stored.Entries {
+		if _, known := s.givenUp[e.Resource]; e.Stage == engine.Removing && !known {
+			s.givenUp[e.Resource] = writeOff{time.Now(), e.Problem.Text}
+		}
+	}
+	return version, nil
 }
 
 // attach is what a replica does when it starts.
@@ -186,6 +201,7 @@ func (s *fleetSim) insist() *claim.Claim {
 func (s *fleetSim) run() {
 	r := s.random(1)
 	s.Store, s.dice, s.count, s.seen = claim.Memory(), s.random(2), 1+r.IntN(3), map[string]bool{}
+	s.givenUp = map[string]writeOff{}
 	for i := range s.kinds {
 		s.kinds[i] = pick(r, anykind.All...)
 	}
@@ -222,14 +238,20 @@ func (s *fleetSim) run() {
 }
 
 // checkPlaces requires that no request has left the queue, as nothing but restarts has happened.
+// A stalled insert that lands after its request has been given up for a refusal never had a place.
 func (s *fleetSim) checkPlaces() {
+	s.mu.Lock()
+	givenUp := maps.Clone(s.givenUp)
+	s.mu.Unlock()
 	queued := map[uint64]bool{}
 	for _, e := range s.History() {
+		end, ended := givenUp[e.Request]
+		late := ended && end.why != "" && e.Time.Add(-s.skew).After(end.at)
 		waits := slices.ContainsFunc(anykind.All, func(k anykind.Kind) bool { return k.Queued == e.State })
 		if queued[e.ID] && !waits {
-			s.fault("a place in the queue was lost: ", e.Request, e.State)
+			s.fault("a place in the queue was lost: ", e.Request, e.State, end.why)
 		}
-		queued[e.ID] = queued[e.ID] || waits
+		queued[e.ID] = queued[e.ID] || (waits && !late)
 	}
 }
 

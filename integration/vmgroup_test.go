@@ -17,6 +17,7 @@ import (
 	"github.com/capq-go/capq"
 	"github.com/capq-go/capq/acquire"
 	"github.com/capq-go/capq/capqtest"
+	"github.com/capq-go/capq/claim"
 	"github.com/capq-go/capq/internal/anykind"
 	"github.com/capq-go/capq/vm"
 	"github.com/capq-go/capq/vmgroup"
@@ -372,5 +373,18 @@ func TestSweepSparesAFailedSliceThatDoesNotCountItsVMs(t *testing.T) {
 		_, err := w.k.Sweep(w.ctx, w.c, job, capq.SweepOptions{})
 		w.ok(err)
 		equal(w, "billing", len(w.Billing()), 3)
+	})
+}
+
+func TestAVMThatCopiesTheNameOfAGroupsIsNotItsOwn(t *testing.T) {
+	bothWays(t, groupOnly, func(w *world) {
+		w.SetCapacity("", 9)
+		store := newStore()
+		name := w.ready(w.claim(claim.Args{Store: store}, anykind.Request{Size: 2})).Grants[0].Machines[0].Name
+		w.ok(w.PreemptMachine(name))
+		time.Sleep(time.Minute)
+		w.plainVM(name, "e2-small", "")
+		state := w.drive(w.reopen(store), 3*time.Hour)
+		equal(w, "phase", state.Phase, claim.Lost)
 	})
 }

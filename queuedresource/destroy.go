@@ -28,7 +28,7 @@ var deleteInstance = change(func(ctx context.Context, s *compute.Service, r name
 // one list of operations which of them have succeeded.
 func destroy(ctx context.Context, call lifecycle.Call) (*lro.Operation, error) {
 	ops, err := lifecycle.SendEach(ctx, call, slices.Collect(slices.Chunk(call.Machines, 1)), func(ctx context.Context, one lifecycle.Call) (*lro.Operation, error) {
-		one.Ref.Name = one.Machines[0].Name
+		one.Ref.Name = address(one.Machines[0])
 		return deleteInstance(ctx, one)
 	})
 	last := ops[len(ops)-1]
@@ -49,6 +49,14 @@ func destroy(ctx context.Context, call lifecycle.Call) (*lro.Operation, error) {
 		return tally(ctx, call, machines, progress), nil
 	}
 	return last, nil
+}
+
+// address is the VM's ID where that is known, so that a delete which is held up cannot hit a later VM of its name.
+func address(m lifecycle.Machine) string {
+	if m.ID == "0" {
+		return m.Name
+	}
+	return m.ID
 }
 
 // tally adds to progress what the list of operations says of each delete. Whatever

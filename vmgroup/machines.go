@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	"cloud.google.com/go/compute/apiv1/computepb"
@@ -19,7 +20,7 @@ import (
 // inspect reads the VMs that the roster names. Until it names them, the group is asked which they are.
 func inspect(ctx context.Context, c *core.Client, s lifecycle.Search) ([]lifecycle.Machine, error) {
 	if s.Roster.Names != nil {
-		return readVMs(ctx, c, s, nil)
+		return readNamed(ctx, c, s)
 	}
 	group, err := gcev1.GetGroup(ctx, c, inGroup(s.Ref))
 	if err != nil && !fault.Gone(err) {
@@ -51,13 +52,37 @@ func inspect(ctx context.Context, c *core.Client, s lifecycle.Search) ([]lifecyc
 	return withVacancies(machines, s, min(unlisted, m.Count-len(machines))), nil
 }
 
+// readNamed asks the group only about a VM that does not look like its own.
+func readNamed(ctx context.Context, c *core.Client, s lifecycle.Search) ([]lifecycle.Machine, error) {
+	machines, err := readVMs(ctx, c, s, nil)
+	if !slices.ContainsFunc(machines, func(m lifecycle.Machine) bool { return m.Owner == lifecycle.Another }) {
+		return machines, err
+	}
+	entries, err := gcev1.ListEntries(ctx, c, inGroup(s.Ref))
+	if err != nil && !fault.Gone(err) {
+		return nil, err
+	}
+	return readVMs(ctx, c, s, entries)
+}
+
 // awaited reports whether an entry only keeps a place for a VM that is still queued.
 func awaited(entry *computepb.ManagedInstance) bool {
 	status := entry.GetInstanceStatus()
 	return strings.HasPrefix(entry.GetCurrentAction(), "CREATING") && (status == "" || status == "PENDING")
 }
 
-// readVMs confirms each name by the VM itself. The names have the group's tag in them, so the VMs are its own.
+// owner says whose a VM is. Its name has the group's tag in it, so only a copy that was made by hand is another's.
+func owner(m lifecycle.Machine, roster lifecycle.Roster, entry *computepb.ManagedInstance) lifecycle.Owner {
+	labelled := roster.Tag == "" || m.Labels[lifecycle.TagLabel] == roster.Tag
+	listed := entry.GetId() != 0 && strconv.FormatUint(entry.GetId(), 10) == m.ID
+	original := !m.Created.After(roster.Until)
+	if labelled || listed || original {
+		return lifecycle.Ours
+	}
+	return lifecycle.Another
+}
+
+// readVMs confirms each name by the VM itself.
 func readVMs(ctx context.Context, c *core.Client, s lifecycle.Search, entries gcev1.Entries) ([]lifecycle.Machine, error) {
 	vms, err := gcev1.Finder(c, s.Ref.Project, s.Ref.Zone, gce.VMFields).Find(ctx, s)
 	if err != nil {
@@ -67,7 +92,7 @@ func readVMs(ctx context.Context, c *core.Client, s lifecycle.Search, entries gc
 	for worker, name := range s.Roster.Names {
 		m, exists := gcev1.Member(name, s.Ref.Zone, worker, entries[name], vms[worker])
 		if exists {
-			m.Owner = lifecycle.Ours
+			m.Owner = owner(m, s.Roster, entries[name])
 			machines = append(machines, m)
 		}
 	}

@@ -211,7 +211,7 @@ func (d *decider) guard(e *Entry, s Sighting) {
 // keepStates gives each machine of a lost grant the state that was last read, and none if it was not found.
 func (e *Entry) keepStates(found []lifecycle.Machine) {
 	states := map[string]string{}
-	for _, m := range found {
+	for _, m := range lifecycle.Public(found) {
 		states[m.Name] = m.State
 	}
 	e.Machines = slices.Clone(e.Machines)
