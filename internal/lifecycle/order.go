@@ -109,6 +109,7 @@ func (k *Kind[T]) planner(spec Spec[T], latest **T) func(Draft) (*Order, error) 
 		}
 		order := &plan.Order
 		order.Tag, order.Roster = d.Tag, k.Roster(plan.Sent)
+		order.Roster.Tag = k.Describe(plan.Sent).Tag
 		order.Roster.Unique = order.MadeUp != nil
 		order.read = func(ctx context.Context, h *Handle) (View, error) {
 			*latest = plan.Sent
