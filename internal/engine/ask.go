@@ -21,8 +21,8 @@ const (
 	settlesWithin = time.Minute
 	// stuckAfter is how long an option may show no progress before a claim asks elsewhere too.
 	stuckAfter = 3 * time.Minute
-	// createsWithin takes its place while the service is known to be creating a request.
-	createsWithin = 10 * time.Minute
+	// slowWithin takes its place while the service is known to be creating a request, or has fulfilled it.
+	slowWithin = 10 * time.Minute
 	// vacateWithin is how long a request that is being withdrawn counts as in flight.
 	vacateWithin = 30 * time.Second
 )
@@ -101,7 +101,7 @@ func (d *decider) coming(e Entry, moved time.Time) bool {
 	case e.Stage != Settling:
 		return e.Stage == Provisioning
 	case d.Mode == Claim && e.Problem.IsZero(): // its machines have yet to be read, which in a pool takes its turn
-		return !d.passed(moved, stuckAfter)
+		return !d.passed(moved, slowWithin)
 	}
 	return !d.passed(e.Since, settlesWithin)
 }
@@ -109,7 +109,7 @@ func (d *decider) coming(e Entry, moved time.Time) bool {
 // promising reports whether a request that waits is reason not to ask elsewhere yet.
 func (d *decider) promising(e Entry, moved time.Time) bool {
 	if d.Mode == Claim {
-		creating := e.Stage == Planned && (e.ID != "" || d.News[e.Resource].Underway) && !d.passed(e.TriedAt, createsWithin)
+		creating := e.Stage == Planned && (e.ID != "" || d.News[e.Resource].Underway) && !d.passed(e.TriedAt, slowWithin)
 		return creating || (e.Stage != Stalled && !d.passed(moved, stuckAfter))
 	}
 	// A failure starts the next at once.
