@@ -410,3 +410,30 @@ func TestARecordHoldsNoSecret(t *testing.T) {
 		equal(w, "has the secret", strings.Contains(fmt.Sprint(string(record), state, err), "hunter2"), false)
 	})
 }
+
+func TestBadClaimArguments(t *testing.T) {
+	inWorld(t, func(w *world) {
+		store, good := newStore(), w.candidates(w.c, places)
+		for _, c := range []struct {
+			field string
+			args  claim.Args
+		}{
+			{"Store", claim.Args{Name: "a", Candidates: good}},
+			{"Name", claim.Args{Store: store, Name: "../a", Candidates: good}},
+			{"Count", claim.Args{Store: store, Name: "a", Candidates: good, Count: 1001}},
+			{"Count", claim.Args{Store: store, Name: "a", Candidates: good, Count: -1}},
+			{"Count", claim.Args{Store: store, Name: "a", Candidates: w.candidates(w.c, []anykind.Request{{Size: 100}}), Count: 1000}},
+			{"Candidates", claim.Args{Store: store, Name: "a"}},
+			{"Candidates", claim.Args{Store: store, Name: "a", Candidates: []capq.Candidate{good[0], nil}}},
+			{"Candidates", claim.Args{Store: store, Name: "a", Candidates: []capq.Candidate{good[0], good[0]}}},
+			{"Zone", claim.Args{Store: store, Name: "a", Candidates: w.candidates(w.c, []anykind.Request{{Zone: "us-east1"}})}},
+			{"GiveBack", claim.Args{Store: store, Name: "a", Candidates: good, GiveBack: []string{"vm-0"}}},
+		} {
+			_, err := claim.Ensure(w.ctx, w.c, c.args)
+			equal(w, err.Error(), w.as(err, capq.ErrInvalid).Field, c.field)
+		}
+		_, err := new(claim.Claim).Step(w.ctx)
+		w.is(err, capq.ErrInvalid)
+		equal(w, "writes and calls", int(store.writes.Load())+len(w.Calls()), 0)
+	})
+}
