@@ -85,10 +85,12 @@ func stateOf(s engine.Snapshot) State {
 			request.Reason = engine.NewProblem(trouble).Text
 		}
 		switch {
-		case e.Stage == engine.Granted && time.Since(s.UpAt[e.Resource]) > trustedFor:
-			state.Grants = append(state.Grants, Grant{e.Resource, e.PublicMachines(), e.Since, request.Reason})
 		case e.Stage == engine.Granted:
-			state.Grants = append(state.Grants, Grant{e.Resource, e.PublicMachines(), e.Since, ""})
+			grant := Grant{Resource: e.Resource, Machines: e.PublicMachines(), Since: e.Since}
+			if time.Since(s.UpAt[e.Resource]) > trustedFor {
+				grant.Reason = request.Reason
+			}
+			state.Grants = append(state.Grants, grant)
 		case e.Stage == engine.Lost:
 			state.Lost = append(state.Lost, Grant{e.Resource, e.PublicMachines(), e.Since, e.Problem.Text})
 		case e.Stage.Open():

@@ -14,6 +14,12 @@ import (
 	"github.com/capq-go/capq/internal/names"
 )
 
+// These are Google's limits on the run of a resize request's VMs.
+const (
+	shortestRun = 10 * time.Minute
+	longestRun  = 7 * 24 * time.Hour
+)
+
 // CreateArgs describes a resize request. Give ResizeBy or Instances.
 type CreateArgs struct {
 	// These are as in [Ref].
@@ -62,7 +68,7 @@ func (a CreateArgs) plan(d lifecycle.Draft) (plan lifecycle.Plan[ResizeRequest],
 	}
 	vms, err := gce.Chosen(a.Instances, countField, count)
 	if err = cmp.Or(err, gce.CheckDescription(a.Description),
-		names.CheckDuration("RequestedRunDuration", a.RequestedRunDuration, 10*time.Minute, 7*24*time.Hour)); err != nil {
+		names.CheckDuration("RequestedRunDuration", a.RequestedRunDuration, shortestRun, longestRun)); err != nil {
 		return plan, err
 	}
 	if d.Naming == lifecycle.AlwaysMadeUp || (d.Naming == lifecycle.AlwaysNamed && vms.Names == nil) {

@@ -3,7 +3,6 @@ package resizerequest
 import (
 	"cmp"
 	"slices"
-	"time"
 
 	"cloud.google.com/go/compute/apiv1/computepb"
 
@@ -66,7 +65,7 @@ func templateRules(p *computepb.InstanceProperties, args CreateArgs) []rule {
 			"a resize request cannot make Spot or preemptible VMs", "use a template with FLEX_START (--provisioning-model=FLEX_START)"},
 		{runUnknown, Fails, "scheduling.maxRunDuration",
 			"no limit on the run applies", "set RequestedRunDuration, or use a FLEX_START template with --max-run-duration"},
-		{flexStart && run != 0 && (run < 10*time.Minute || run > 7*24*time.Hour), Fails, "scheduling.maxRunDuration",
+		{flexStart && run != 0 && (run < shortestRun || run > longestRun), Fails, "scheduling.maxRunDuration",
 			"it is " + run.String(), "use a template with --max-run-duration from 10m to 7d"},
 		{(flexStart || bound) && scheduling.GetInstanceTerminationAction() != "DELETE", Fails, "scheduling.instanceTerminationAction",
 			"it is not DELETE", "use a template with --instance-termination-action=DELETE"},
